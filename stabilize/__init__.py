@@ -1,0 +1,1 @@
+"""Steady, uncropped video. Names load on first use, so that importing the package costs nothing."""

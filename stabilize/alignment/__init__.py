@@ -1,0 +1,1 @@
+"""Inverse compositional alignment of video frames, plain images and RGB-D pairs."""

@@ -1,0 +1,1 @@
+"""How the camera moved, and the path that it should have taken."""

@@ -1,0 +1,1 @@
+"""The command line: a file for each command, and the only place that imports Typer or Rich."""

@@ -1,0 +1,40 @@
+"""The `stabilize` program: its commands, and how errors end it."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from stabilize.cli.console import say
+from stabilize.errors import StabilizeError
+
+COMMANDS = {
+    "Everyday": ("run", "score", "compare"),
+    "Research": ("dgp", "synth", "train", "weights", "align", "study"),
+}
+
+
+def build(names: list[str]) -> typer.Typer:
+    """Return the program. Each command is the `command` of the module of its name."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback(help="Steady, uncropped video.")(lambda: None)
+    for panel, group in COMMANDS.items():
+        for name in group:
+            if (names and name not in names) or not find_spec(f"stabilize.cli.{name}"):
+                continue
+            command = import_module(f"stabilize.cli.{name}").command
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel)
+            else:
+                app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def main() -> None:
+    """Run the command line."""
+    try:
+        build([name for name in sys.argv[1:2] if not name.startswith("-")])()
+    except StabilizeError as error:
+        say(f"error: {error}")
+        sys.exit(1)

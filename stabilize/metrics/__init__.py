@@ -1,0 +1,1 @@
+"""Scores of a video, measured independently of the stabilizer's own estimator."""

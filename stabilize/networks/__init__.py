@@ -1,0 +1,1 @@
+"""The networks, and finding, checking and freezing their weights."""

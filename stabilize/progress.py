@@ -1,0 +1,20 @@
+"""How long work reports its progress. The library prints nothing; the command line draws these calls."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+Progress = Callable[[str, int, int | None], None]
+"""Called, from any thread, with a task's name, the items done, and their total if it is known."""
+
+
+def silent(task: str, done: int, total: int | None) -> None:
+    """Report nothing."""
+
+
+def counted(items: Iterable[T], progress: Progress, task: str, total: int | None) -> Iterator[T]:
+    """Yield the items, reporting each one."""
+    for done, item in enumerate(items, 1):
+        yield item
+        progress(task, done, total)

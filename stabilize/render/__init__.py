@@ -1,0 +1,1 @@
+"""Resampling frames and filling their borders."""

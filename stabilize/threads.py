@@ -1,0 +1,39 @@
+"""Overlapping the steps of a stream. An error in any thread reaches the consumer, and closing stops the work."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def mapped(function: Callable[[T], U], items: Iterable[T], *, workers: int, depth: int | None = None) -> Iterator[U]:
+    """Yield `function` of each item, in order, with up to `depth` items in the hands of `workers` threads."""
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[U]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > (depth or workers + 1):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def ahead(items: Iterable[T], depth: int = 4) -> Iterator[T]:
+    """Yield the items, produced in another thread at most `depth` ahead of their use."""
+    source = iter(items)
+    for found in mapped(lambda _: [next(source, _END)], iter(int, 1), workers=1, depth=depth):
+        if found[0] is _END:
+            return
+        yield found[0]  # type: ignore[misc]
+
+
+_END = object()

@@ -1,0 +1,1 @@
+"""Scenes, pairs, losses and the stages of training."""
