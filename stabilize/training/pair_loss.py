@@ -1,0 +1,41 @@
+"""The loss that teaches the stabilization network to align frames. It compares pictures, and needs no flow labels."""
+
+import torch
+from torch import Tensor
+
+from stabilize.networks.stabilizer import Stabilizer, luma, neighbour_pairs, pyramid, warp
+
+CHARBONNIER = 0.02  # of unit contrast: the size under which an error counts as squared
+SMOOTHNESS = 0.1  # the weight of the flow's differences between cells, in pixels
+
+
+def pair_loss(model: Stabilizer, frames: Tensor, clean: Tensor | None = None, levels: int = 4) -> tuple[Tensor, Tensor]:
+    """Return the loss on RGB windows (n, t, 3, h, w), and the flow from each middle frame to its neighbours.
+
+    At every level, each neighbour is warped onto the middle frame and compared with it. Where `clean` holds the
+    same frames without noise, blur or flicker, those are compared instead, so the network learns to see past flaws.
+    """
+    with torch.autocast(frames.device.type, enabled=False):
+        seen = _pyramids(frames, levels)
+        first, second = seen if clean is None else _pyramids(clean, levels)
+        flows = model.flows(*seen)
+        losses = []
+        for level, flow in flows:
+            moved, cover = warp(
+                torch.cat((second[level], torch.ones_like(second[level])), 1), flow, padding="zeros"
+            ).split(1, 1)
+            inside = cover.detach() > 0.999
+            error = (_charbonnier(moved - first[level], CHARBONNIER) * inside).sum() / inside.sum().clamp(min=1)
+            roughness = _charbonnier(flow.diff(dim=2), 0.01).mean() + _charbonnier(flow.diff(dim=3), 0.01).mean()
+            losses.append((error + SMOOTHNESS * roughness) / 2**level)
+        return torch.stack(losses).sum(), flows[-1][1]
+
+
+def _pyramids(frames: Tensor, levels: int) -> tuple[list[Tensor], list[Tensor]]:
+    maps = pyramid(luma(frames.float()).flatten(0, 1), levels)
+    pairs = [neighbour_pairs(level.unflatten(0, frames.shape[:2])) for level in maps]
+    return [first for first, _ in pairs], [second for _, second in pairs]
+
+
+def _charbonnier(error: Tensor, scale: float) -> Tensor:
+    return torch.sqrt(error * error + scale**2) - scale
