@@ -1,0 +1,205 @@
+"""Aligning two plain images by a translation, a similarity, an affine map or a homography.
+
+A warp is a 3x3 matrix from the template to the image, in unit coordinates: the origin is at the centre and the long
+side runs from -1 to 1. One matrix then serves every level of the pyramid, and the parameters have like sizes.
+"""
+
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.alignment.solver import FIRST_DAMPING, Normal, solve
+
+Image = NDArray[np.float32]
+Matrix = NDArray[np.float64]
+Model = Literal["translation", "similarity", "affine", "homography"]
+Algorithm = Literal["lk", "ic", "robust"]
+
+GENERATORS = np.array(
+    [
+        [[0, 0, 1], [0, 0, 0], [0, 0, 0]],  # across
+        [[0, 0, 0], [0, 0, 1], [0, 0, 0]],  # down
+        [[0, -1, 0], [1, 0, 0], [0, 0, 0]],  # rotation
+        [[1, 0, 0], [0, 1, 0], [0, 0, 0]],  # scale
+        [[1, 0, 0], [0, -1, 0], [0, 0, 0]],  # stretch
+        [[0, 1, 0], [1, 0, 0], [0, 0, 0]],  # shear
+        [[0, 0, 0], [0, 0, 0], [-1, 0, 0]],  # perspective across
+        [[0, 0, 0], [0, 0, 0], [0, -1, 0]],  # perspective down
+    ],
+    dtype=np.float64,
+)
+PARAMETERS: dict[Model, int] = {"translation": 2, "similarity": 4, "affine": 6, "homography": 8}
+
+SETTLED_PX = 0.02  # a smaller step ends a level
+OUTLIER_SCALE = 3.0  # the M-estimator's scale, in median residuals
+CONTRAST_WINDOW_PX = 9
+CONTRAST_FLOOR = 0.008  # of the sample range: fainter texture is not raised to full contrast
+COARSEST_PX = 24  # on the short side
+MAX_POINTS = 20_000  # at a level of `align_images`
+
+
+def increment(step: NDArray[Any]) -> Matrix:
+    """Return the warp of the first few generators' parameters; leading axes are kept."""
+    flat = step @ GENERATORS[: step.shape[-1]].reshape(-1, 9)
+    return np.asarray(np.eye(3) + flat.reshape(*step.shape[:-1], 3, 3))
+
+
+def transformed(warp: Matrix, points: NDArray[Any]) -> NDArray[Any]:
+    """Apply warps (..., 3, 3) to points (..., count, 2)."""
+    moved = points @ np.swapaxes(warp[..., :2], -1, -2) + warp[..., None, :, 2]
+    return np.asarray(moved[..., :2] / moved[..., 2:])
+
+
+def jacobian(x: NDArray[Any], y: NDArray[Any], along_x: NDArray[Any], along_y: NDArray[Any]) -> NDArray[Any]:
+    """Return (8, points): how fast each generator moves the points (x, y) along the given directions."""
+    xx, yy, xy, yx = along_x * x, along_y * y, along_x * y, along_y * x
+    outward = xx + yy
+    return np.array([along_x, along_y, yx - xy, outward, xx - yy, xy + yx, outward * x, outward * y])
+
+
+def to_pixels(shape: tuple[int, ...], extent: tuple[float, float]) -> Matrix:
+    """Return the matrix from unit coordinates to the pixels of an image whose edges lie at plus and minus `extent`."""
+    height, width = shape[:2]
+    return np.array(
+        [[width / 2 / extent[0], 0, (width - 1) / 2], [0, height / 2 / extent[1], (height - 1) / 2], [0, 0, 1]]
+    )
+
+
+def normalised(image: Image) -> Image:
+    """Take out local brightness and contrast, so that exposure does not matter and all texture has a like vote."""
+    window = (CONTRAST_WINDOW_PX, CONTRAST_WINDOW_PX)
+    detail = cv2.GaussianBlur(image, (3, 3), 0) - cv2.blur(image, window)
+    return np.asarray(detail / np.sqrt(cv2.blur(detail * detail, window) + np.float32(CONTRAST_FLOOR**2)))
+
+
+def halved(image: Image) -> Image:
+    """Return the next level of a pyramid, with the same edges."""
+    size = (max(image.shape[1] // 2, 1), max(image.shape[0] // 2, 1))
+    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.float32)
+
+
+class Template:
+    """The steepest point of each block of an image, with what the inverse compositional algorithm precomputes."""
+
+    def __init__(self, image: Image, extent: tuple[float, float], block_px: int, model: Model = "homography") -> None:
+        self.to_pixels = to_pixels(image.shape, extent)
+        slopes = _slopes(image)
+        steepness = np.abs(slopes[0]) + np.abs(slopes[1])
+        rows, columns = (max((side - 2) // block_px, 0) for side in image.shape)
+        blocks = steepness[1 : 1 + rows * block_px, 1 : 1 + columns * block_px]
+        best = blocks.reshape(rows, block_px, columns, block_px).swapaxes(1, 2).reshape(rows, columns, -1).argmax(2)
+        y = (best // block_px + np.arange(rows)[:, None] * block_px + 1).ravel()
+        x = (best % block_px + np.arange(columns) * block_px + 1).ravel()
+        self.blocks = (columns, rows)
+        self.values = image[y, x]
+        self.points = (np.linalg.inv(self.to_pixels) @ np.array([x, y, np.ones_like(x)])).astype(np.float32)
+        self.parameters = PARAMETERS[model]
+        self.jacobian = self.jacobian_of(slopes[0][y, x], slopes[1][y, x])
+
+    def jacobian_of(self, slope_x: Image, slope_y: Image) -> Image:
+        """Return (parameters, points) for an image with these slopes a pixel at the template's points."""
+        scale_x, scale_y = self.to_pixels.diagonal()[:2].tolist()
+        return jacobian(self.points[0], self.points[1], slope_x * scale_x, slope_y * scale_y)[: self.parameters]
+
+
+class PlanarLevel:
+    """A template against an image of its size. `prior` weighs regions, as an image of any size."""
+
+    def __init__(
+        self, template: Template, image: Image, algorithm: Algorithm = "robust", prior: Image | None = None
+    ) -> None:
+        self.template, self.image, self.algorithm = template, image, algorithm
+        self.prior = np.ones_like(template.values) if prior is None else cv2.resize(prior, template.blocks).ravel()
+        self.scale: float | None = None
+
+    def sampled(self, warp: Matrix) -> tuple[Image, NDArray[np.bool_]]:
+        """Return the image at the template's warped points, and which of those fall inside it."""
+        x, y, w = (self.template.to_pixels @ warp).astype(np.float32) @ self.template.points
+        ahead = np.maximum(w, np.float32(1e-3))
+        x, y = x / ahead, y / ahead
+        inside = (x >= 0) & (y >= 0) & (x <= self.image.shape[1] - 1) & (y <= self.image.shape[0] - 1)
+        grid = self.template.blocks[::-1]
+        return cv2.remap(self.image, x.reshape(grid), y.reshape(grid), cv2.INTER_LINEAR).ravel(), inside
+
+    def normal(self, warp: Matrix) -> Normal:
+        values, inside = self.sampled(warp)
+        residual, weight = values - self.template.values, self.prior * inside
+        total = float(weight.sum())
+        loss = residual * residual
+        if self.algorithm == "robust":  # Geman-McClure, its scale fixed for the level so that costs compare
+            if self.scale is None:
+                self.scale = OUTLIER_SCALE**2 * weighted_median(loss, weight) + 1e-4
+            agreement = self.scale / (self.scale + loss)
+            loss = loss * agreement
+            cost, weight = float(loss @ weight), weight * agreement * agreement
+        else:
+            cost = float(loss @ weight)
+        rows = self._forward_jacobian(warp) if self.algorithm == "lk" else self.template.jacobian
+        weighted = rows * weight
+        hessian, gradient = (weighted @ rows.T).astype(np.float64), (weighted @ residual).astype(np.float64)
+        return Normal(hessian, gradient, cost / total if total else np.inf)
+
+    def moved(self, warp: Matrix, step: NDArray[np.float64]) -> Matrix:
+        warp = warp @ (increment(-step) if self.algorithm == "lk" else np.linalg.inv(increment(step)))
+        return np.asarray(warp / warp[2, 2])
+
+    def settled(self, step: NDArray[np.float64]) -> bool:
+        return bool(np.abs(step).max() * self.template.to_pixels[0, 0] < SETTLED_PX)
+
+    def correlation(self, warp: Matrix) -> float:
+        """Return how well the template's points match under `warp`, from -1 to 1, whatever their prior."""
+        values, inside = self.sampled(warp)
+        ours, theirs = self.template.values[inside], values[inside]
+        # The floor keeps a few points, or next to no contrast, from passing for a match.
+        floor = 0.002 * inside.size
+        return float(ours @ theirs / np.sqrt((ours @ ours + floor) * (theirs @ theirs + floor)))
+
+    def _forward_jacobian(self, warp: Matrix) -> Image:
+        """Lucas-Kanade linearises the warped image, so it has to do this again at every step."""
+        pixels = self.template.to_pixels
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        matrix, size = pixels @ warp @ np.linalg.inv(pixels), self.image.shape[::-1]
+        slopes = _slopes(cv2.warpPerspective(self.image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
+        x, y, _ = np.rint(pixels @ self.template.points).astype(np.intp)
+        return self.template.jacobian_of(slopes[0][y, x], slopes[1][y, x])
+
+
+def align_images(
+    template: Image, image: Image, *, model: Model = "homography", algorithm: Algorithm = "robust", iterations: int = 30
+) -> tuple[Matrix, float]:
+    """Return the matrix from `template`'s pixels to `image`'s, and their correlation under it.
+
+    Both are float32 brightness from 0 to 1, of one size, at least 8 pixels each way. `lk` and `ic` are plain
+    Gauss-Newton on the brightness; `robust` adds contrast normalisation, M-estimator weights and damping.
+    """
+    extent = (template.shape[1] / max(template.shape), template.shape[0] / max(template.shape))
+    pyramid = [(template, image)]
+    while min(pyramid[-1][0].shape) >= 2 * COARSEST_PX:
+        pyramid.append((halved(pyramid[-1][0]), halved(pyramid[-1][1])))
+
+    def level(pair: tuple[Image, Image], kind: Algorithm, warps: Model) -> PlanarLevel:
+        first, second = (normalised(i) if kind == "robust" else cv2.GaussianBlur(i, (3, 3), 0) for i in pair)
+        block_px = int(np.ceil(np.sqrt(first.size / MAX_POINTS)))
+        return PlanarLevel(Template(first, extent, block_px, warps), second, kind)
+
+    # Plain brightness and a shift alone converge from farthest away, so they give the start.
+    levels = [level(pyramid[-1], "lk" if algorithm == "lk" else "ic", "translation")]
+    levels += [level(pair, algorithm, model) for pair in reversed(pyramid)]
+    warp = solve(levels, np.eye(3), iterations=iterations, damping=FIRST_DAMPING if algorithm == "robust" else 0)
+    pixels = to_pixels(template.shape, extent)
+    matrix = pixels @ warp @ np.linalg.inv(pixels)
+    return matrix / matrix[2, 2], level(pyramid[0], "robust", model).correlation(warp)
+
+
+def weighted_median(values: NDArray[Any], weights: NDArray[Any]) -> float:
+    """Return the value with half of the weight below it."""
+    order = values.argsort()
+    below = weights[order].cumsum()
+    return float(values[order[below.searchsorted(below[-1] / 2)]])
+
+
+def _slopes(image: Any) -> tuple[Image, Image]:
+    across, down = (cv2.Sobel(image, cv2.CV_32F, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
+    return np.asarray(across, np.float32), np.asarray(down, np.float32)

@@ -1,0 +1,138 @@
+"""How the picture moved over a clip: one `Motion` a frame, with its cuts, repeats and unreadable frames."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.alignment.planar import Matrix, transformed
+from stabilize.camera.consensus import Consensus
+from stabilize.camera.pair import Picture, align, confidence, refined
+from stabilize.camera.residual import residual
+from stabilize.camera.view import PX, View
+from stabilize.frames import Clip, small_luma
+from stabilize.threads import CORES, ahead, mapped
+
+if TYPE_CHECKING:
+    from stabilize.networks.frozen import PairNetwork
+
+Kind = Literal["first", "moved", "repeat", "hidden"]
+
+BRIDGED_FRAMES = 12  # a flash or a hand over the lens may last this long without ending the shot
+REPEAT_LEVELS = 2.5  # of 255: no part of a repeated frame's thumbnail differs more from its twin's
+REPEAT_SHIFT = 0.05 * PX
+MOST_REPEATS = 5  # in a row; a longer run is a still camera
+ANCHOR_REACH = 0.35  # unit coordinates: a picture further than this from the anchor becomes the next one
+ANCHOR_TRUST = 0.9  # of the confidence between consecutive frames, for the anchor still to serve
+
+
+@dataclass(frozen=True)
+class Motion:
+    """How the picture moved up to one frame.
+
+    A frame is the `first` of a shot, or has `moved` since the last `first` or `moved` one, or is a `repeat` of that,
+    or is `hidden` (a flash, a hand over the lens) and bridged by the next that moved. A frame with nothing to measure
+    is a shot of its own.
+    """
+
+    time_s: float
+    kind: Kind
+    transform: Matrix  # from this frame to the earlier one, in the unit coordinates of `View`
+    confidence: float  # from 0 to 1; 0 unless the frame moved or is a repeat
+    thumbnail: NDArray[np.uint8]  # brightness, at half of `View.size`
+    residual: NDArray[np.float32] | None = None  # at `View.nodes`: a point p was at transform(p + residual(p))
+
+
+Link = tuple[Motion, Picture, Picture]  # a motion, its frame, and the earlier frame
+
+
+def measure(clip: Clip, network: "PairNetwork | None" = None, *, anchored: bool = False) -> Iterator[Motion]:
+    """Yield each frame's motion; with a network, also the parallax and wobble that its homography leaves.
+
+    With `anchored`, frames are also aligned with a key frame, so that a product of transforms does not drift.
+    """
+    view = View(clip.layout)
+    workers = min(CORES, 8)
+    lumas = ahead((small_luma(frame, clip.layout, view.size), frame.time_s) for frame in clip.frames())
+    links = _links(mapped(lambda item: Picture(*item, view), lumas, workers=max(workers // 2, 1)), view)
+    if anchored:
+        links = _anchored(links)
+
+    def completed(link: Link) -> Motion:
+        motion, picture, earlier = link
+        if network is None or motion.kind != "moved":
+            return motion
+        return replace(motion, residual=residual(network, picture, earlier, motion.transform, view))
+
+    return mapped(completed, links, workers=workers, depth=2 * workers)
+
+
+def _links(pictures: Iterator[Picture], view: View) -> Iterator[Link]:
+    consensus = Consensus(view)
+    waiting: deque[Picture] = deque()
+    earlier, repeats = None, 0
+
+    def link(picture: Picture, kind: Kind, warp: Matrix | None = None, trust: float = 0.0) -> Link:
+        motion = Motion(picture.time_s, kind, np.eye(3) if warp is None else warp, trust, picture.thumbnail)
+        return motion, picture, earlier or picture
+
+    while picture := waiting.popleft() if waiting else next(pictures, None):
+        warp, trust = align(picture, earlier, consensus) if earlier else (np.eye(3), 0.0)
+        if earlier and trust and repeats < MOST_REPEATS and _same(picture, earlier, warp):
+            repeats += 1
+            yield link(picture, "repeat", trust=1.0)
+            continue
+        if earlier and not trust:
+            waiting.extend(islice(pictures, BRIDGED_FRAMES - len(waiting)))
+            if bridge := _bridge(earlier, [picture, *waiting], consensus):
+                hidden, warp, trust = bridge
+                for _ in range(hidden):
+                    yield link(picture, "hidden")
+                    picture = waiting.popleft()
+        if not trust:
+            consensus.forget()
+        yield link(picture, "moved", warp, trust) if trust else link(picture, "first")
+        earlier, repeats = picture, 0
+
+
+def _same(picture: Picture, earlier: Picture, warp: Matrix) -> bool:
+    if np.abs(warp - np.eye(3)).max() > REPEAT_SHIFT:
+        return False
+    return bool(np.abs(cv2.blur(picture.half - earlier.half, (5, 5))).max() * 255 < REPEAT_LEVELS)
+
+
+def _bridge(earlier: Picture, coming: list[Picture], consensus: Consensus) -> tuple[int, Matrix, float] | None:
+    """Find where the scene of `earlier` comes back: the frames hidden until then, and the warp across them."""
+    if earlier.texture.mean() < 0.05:
+        return None
+    for index, picture in enumerate(coming[1:], 1):
+        if picture.texture.mean() > earlier.texture.mean() / 2:
+            warp, trust = align(picture, earlier, consensus)
+            if trust > 0.5:
+                # If the frame before it follows on as well, the frames between were only hard to match, not hidden.
+                return None if align(picture, coming[index - 1], consensus)[1] > 0.5 else (index, warp, trust)
+    return None
+
+
+def _anchored(links: Iterable[Link]) -> Iterator[Link]:
+    anchor, to_anchor = None, np.eye(3)
+    for motion, picture, earlier in links:
+        if anchor is None or motion.kind == "first":
+            anchor, to_anchor = picture, np.eye(3)
+        elif motion.kind == "moved":
+            chained = to_anchor @ motion.transform
+            direct, correlation = refined(picture, anchor, chained / chained[2, 2], None)
+            held = confidence(correlation) >= ANCHOR_TRUST * motion.confidence
+            if held:
+                step = np.linalg.solve(to_anchor, direct)
+                motion = replace(motion, transform=step / step[2, 2])
+            to_anchor = direct if held else chained
+            far = np.abs(transformed(to_anchor, np.zeros((1, 2)))).max() > ANCHOR_REACH
+            if far or (not held and picture.texture.mean() > 0.8 * anchor.texture.mean()):
+                anchor, to_anchor = picture, np.eye(3)
+        yield motion, picture, earlier

@@ -1,0 +1,64 @@
+"""The camera's motion between two frames, by robust inverse compositional alignment."""
+
+import cv2
+import numpy as np
+
+from stabilize.alignment.planar import Image, Matrix, PlanarLevel, Template, halved, normalised
+from stabilize.alignment.solver import solve
+from stabilize.camera.consensus import Consensus
+from stabilize.camera.view import View
+
+BLOCK_PX = (4, 8)  # one point for each such block, at half size and at full size
+ITERATIONS = 5
+NO_MATCH, FULL_MATCH = 0.3, 0.6  # correlations at which the confidence is 0 and 1
+SEARCH_FROM = 0.7  # under this correlation, a start from a search of every shift is tried too
+
+
+class Picture:
+    """A frame, prepared for alignment."""
+
+    def __init__(self, luma: Image, time_s: float, view: View) -> None:
+        self.luma, self.time_s = luma, time_s
+        self.half = halved(luma)
+        self.levels = (normalised(self.half), normalised(luma))
+        self.templates = [Template(image, view.extent, px) for image, px in zip(self.levels, BLOCK_PX, strict=True)]
+        self.thumbnail = cv2.convertScaleAbs(self.half, alpha=255)
+        cells = (view.nodes.shape[1] - 1, view.nodes.shape[0] - 1)
+        self.texture = np.asarray(cv2.resize(self.levels[0] ** 2, cells, interpolation=cv2.INTER_AREA), np.float32)
+        self.texture /= self.texture + 0.25
+
+
+def align(picture: Picture, earlier: Picture, consensus: Consensus) -> tuple[Matrix, float]:
+    """Return the warp from `picture` to `earlier`, and a confidence from 0 to 1."""
+    votes = consensus.votes(picture.thumbnail, earlier.thumbnail)
+    warp, correlation = refined(picture, earlier, *consensus.winner(votes, picture.texture))
+    if correlation < SEARCH_FROM:
+        searched = refined(picture, earlier, _best_shift(picture, earlier, consensus.view), None)
+        if searched[1] > correlation + 0.1:
+            return searched[0], confidence(searched[1])
+    if correlation > NO_MATCH:
+        consensus.learn(votes, picture.texture, warp)
+    return warp, confidence(correlation)
+
+
+def refined(picture: Picture, other: Picture, start: Matrix, prior: Image | None) -> tuple[Matrix, float]:
+    """Return the warp from `picture` to `other` that is nearest `start`, and their correlation under it."""
+    levels = [PlanarLevel(t, image, prior=prior) for t, image in zip(picture.templates, other.levels, strict=True)]
+    warp = solve(levels, start, iterations=ITERATIONS)
+    # No camera changes the picture's shape by half in one step.
+    plausible = np.abs(warp[:, :2] - np.eye(3, 2)).max() < 0.5
+    return warp, levels[0].correlation(warp) if plausible else 0.0
+
+
+def confidence(correlation: float) -> float:
+    """Return a correlation as a confidence from 0 to 1."""
+    return min(max((correlation - NO_MATCH) / (FULL_MATCH - NO_MATCH), 0.0), 1.0)
+
+
+def _best_shift(picture: Picture, earlier: Picture, view: View) -> Matrix:
+    """Patches lose a jolt or a whip pan; phase correlation finds any shift under half the frame."""
+    first, second = (normalised(halved(p.half)) for p in (picture, earlier))
+    shift_px, _ = cv2.phaseCorrelate(first, second)
+    warp = np.eye(3)
+    warp[:2, 2] = np.nan_to_num(shift_px) * 2 * np.array(view.extent) / first.shape[::-1]
+    return warp

@@ -1,0 +1,56 @@
+"""The geometry that the camera's steps share.
+
+Positions are in unit coordinates, as in `alignment.planar`, and true to the screen: non-square pixels are undone, so
+that a rotation stays a rotation.
+"""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.alignment.planar import to_pixels, transformed
+from stabilize.frames import Layout
+
+PX = 2 / 640
+"""One pixel of a picture 640 long, in unit coordinates. Tolerances are stated in it, whatever the clip's size."""
+
+WORK_LONG_SIDE = 384  # pixels of the pictures that motion is measured on
+WORK_MULTIPLE = 32  # the network's sizes
+CELL_PX = 16  # of those pictures, to a mesh cell
+
+
+class View:
+    """A clip's frame: its extent, the size that motion is measured at, and the nodes of its meshes."""
+
+    def __init__(self, layout: Layout) -> None:
+        shown = np.array([layout.width * layout.pixel_aspect, layout.height])
+        self.extent: tuple[float, float] = tuple((shown / shown.max()).tolist())
+        width, height = (max(round(side * WORK_LONG_SIDE / WORK_MULTIPLE), 2) * WORK_MULTIPLE for side in self.extent)
+        self.size = (width, height)
+        self.to_pixels = to_pixels((layout.height, layout.width), self.extent)
+        self.limit = np.array(self.extent) * (1 - 1 / np.maximum([layout.width, layout.height], 2))
+        """Where the centres of the outermost pixels lie."""
+        across, down = (np.linspace(-e, e, n // CELL_PX + 1) for e, n in zip(self.limit, self.size, strict=True))
+        self.nodes = np.stack(np.meshgrid(across, down), axis=-1)
+        """(rows, columns, 2), from the first pixel to the last."""
+
+    def centres(self, rows: int, columns: int) -> NDArray[np.float64]:
+        """Return (rows, columns, 2): the centres of the pixels of a picture of that size."""
+        across, down = ((np.arange(n) * 2 + 1 - n) / n * e for e, n in zip(self.extent, (columns, rows), strict=True))
+        return np.stack(np.meshgrid(across, down), axis=-1)
+
+    def in_pixels(self, mesh: NDArray[Any]) -> NDArray[np.float32]:
+        """Return a mesh of unit coordinates as luma pixels, as `render.compose` takes it."""
+        return transformed(self.to_pixels, mesh).astype(np.float32)
+
+    def from_pixels(self, mesh_px: NDArray[Any]) -> NDArray[np.float64]:
+        """Return a corner-to-corner mesh of luma pixels, of any shape, in unit coordinates at this view's nodes."""
+        return transformed(np.linalg.inv(self.to_pixels), self.sample(mesh_px.astype(np.float32), self.nodes))
+
+    def sample(self, field: NDArray[np.float32], points: NDArray[Any]) -> NDArray[np.float32]:
+        """Interpolate a corner-to-corner field at (rows, columns, 2) points; beyond its edge, the edge holds."""
+        last = np.array(field.shape[1::-1]) - 1
+        where = ((points / self.limit + 1) * (last / 2)).astype(np.float32)
+        return np.asarray(cv2.remap(field, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))  # type: ignore[call-overload]

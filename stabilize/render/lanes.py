@@ -1,0 +1,91 @@
+"""Bicubic interpolation of eight neighbouring pixels at once, spelled out as vector instructions.
+
+Along a row of a gentle warp the whole-pixel offset stays the same for many pixels, so their taps are plain
+unaligned loads. Numba's own vectoriser leaves the ends of such short runs to scalar code, which costs most of the gain.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+LANES = 8
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+
+# Half-way between pixels the kernel equals Keys' cubic with a = -0.75, OpenCV's bicubic. Elsewhere that one misplaces
+# the picture by up to 0.05 px, which shows as jitter, so the odd terms are those of Lagrange's cubic, which does not.
+EVEN, OUTER_ODD, INNER_ODD = 3 / 8, 1 / 12, 1 / 4
+
+
+class Vector:
+    """Eight floats in a function under construction, with arithmetic operators."""
+
+    def __init__(self, builder: ir.IRBuilder, value: Any) -> None:
+        if isinstance(value, float):
+            value = ir.Constant(FLOATS, [value] * LANES)
+        elif value.type != FLOATS:
+            first = builder.insert_element(ir.Constant(FLOATS, None), value, ir.IntType(32)(0))
+            value = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+        self.builder, self.value = builder, value
+
+    def _apply(self, operation: str, other: "Vector | float") -> "Vector":
+        right = other if isinstance(other, Vector) else Vector(self.builder, other)
+        return Vector(self.builder, getattr(self.builder, operation)(self.value, right.value, flags=["fast"]))
+
+    def __add__(self, other: "Vector | float") -> "Vector":
+        return self._apply("fadd", other)
+
+    def __sub__(self, other: "Vector | float") -> "Vector":
+        return self._apply("fsub", other)
+
+    def __mul__(self, other: "Vector | float") -> "Vector":
+        return self._apply("fmul", other)
+
+    def limited(self, comparison: str, bound: "Vector") -> "Vector":
+        """Keep the lanes that compare so with `bound`, and put `bound` in the rest."""
+        keep = self.builder.fcmp_ordered(comparison, self.value, bound.value)
+        return Vector(self.builder, self.builder.select(keep, self.value, bound.value))
+
+
+def _interpolate(taps: list[Vector], t: Vector) -> Vector:
+    """The value a fraction `t` of the way from the second of four taps to the third."""
+    even = t - t * t
+    odd = even - even * t * 2.0
+    outer, inner = odd * OUTER_ODD, odd * INNER_ODD
+    even = even * EVEN
+    weights = (even * -1.0 - outer, even + inner - t + 1.0, even - inner + t, outer - even)
+    return taps[0] * weights[0] + taps[1] * weights[1] + taps[2] * weights[2] + taps[3] * weights[3]
+
+
+@intrinsic
+def bicubic(_: Any, source: Any, rows: Any, terms: Any, target: Any, at: Any) -> Any:
+    """Write eight pixels to `target[at:]`.
+
+    `rows` are the four indices in `source` where the first pixel's rows of taps begin. `terms` are float32: the first
+    pixel's fraction across and its change a pixel, the same down, a gain, an offset and the largest value allowed.
+    """
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        samples = ir.VectorType(context.get_data_type(source.dtype), LANES)
+        words = ir.VectorType(ir.IntType(32), LANES)
+
+        def pointer(argument: int, index: Any) -> Any:
+            data = context.make_array(signature.args[argument])(context, builder, arguments[argument]).data
+            return builder.bitcast(builder.gep(data, [index]), samples.as_pointer())
+
+        def load(row: int, column: int) -> Vector:
+            start = builder.extract_value(arguments[1], row)
+            loaded = builder.load(pointer(0, builder.add(start, start.type(column))), align=1)
+            return Vector(builder, builder.sitofp(builder.zext(loaded, words), FLOATS))
+
+        x, x_slope, y, y_slope, gain, offset, peak = (
+            Vector(builder, builder.extract_value(arguments[2], term)) for term in range(7)
+        )
+        lane = Vector(builder, ir.Constant(FLOATS, [float(n) for n in range(LANES)]))
+        across = [_interpolate([load(row, column) for column in range(4)], x + x_slope * lane) for row in range(4)]
+        value = _interpolate(across, y + y_slope * lane) * gain + (offset + 0.5)
+        value = value.limited(">", Vector(builder, 0.0)).limited("<", peak)
+        builder.store(builder.trunc(builder.fptosi(value.value, words), samples), pointer(3, arguments[4]), align=1)
+
+    return types.void(source, rows, terms, target, at), generate
