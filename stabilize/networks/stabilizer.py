@@ -35,8 +35,9 @@ def warp(pictures: Tensor, flow: Tensor, *, mode: str = "bilinear", padding: str
 def blur(maps: Tensor, dilation: int = 1, *, padding: int | None = None) -> Tensor:
     """Blur each channel by the 3x3 binomial kernel, with zeros beyond the edge."""
     taps = 2 - torch.arange(-1, 2, device=maps.device, dtype=maps.dtype).abs()
-    kernel = (taps[:, None] * taps / 16).expand(maps.shape[1], 1, 3, 3)
-    return F.conv2d(maps, kernel, None, 1, dilation if padding is None else padding, dilation, maps.shape[1])
+    channels = int(maps.shape[1])
+    kernel = (taps[:, None] * taps / 16).expand(channels, 1, 3, 3)
+    return F.conv2d(maps, kernel, None, 1, dilation if padding is None else padding, dilation, channels)
 
 
 def pyramid(pictures: Tensor, levels: int, floor: float = CONTRAST_FLOOR) -> list[Tensor]:

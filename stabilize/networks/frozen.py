@@ -1,0 +1,114 @@
+"""The trained stabilization network as the methods use it: arrays in, flow out. No torch is imported on a CPU."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.errors import WeightsError
+from stabilize.networks import pyramid, runtime, store
+from stabilize.networks.pyramid import CELL_PX
+from stabilize.options import Device
+
+if TYPE_CHECKING:
+    from stabilize.networks.stabilizer import Stabilizer
+
+ARCHITECTURE = "warp"
+Array = NDArray[np.float32]
+
+
+class PairNetwork(Protocol):
+    """Finds one picture in another. Several threads may call it at once."""
+
+    device: str
+
+    def flow(self, first: Array, second: Array, *, levels: int) -> Array:
+        """Return where each 4x4 cell of `first` lies in `second`, as an (x, y) displacement in pixels.
+
+        Pictures are luma in 0..1, (h, w) or a batch (n, h, w), with sides that are multiples of 4. The result is
+        (h/4, w/4, 2), or a batch of those. Motion up to about 1.5 * 2**(levels - 1) pixels is within reach.
+        """
+
+
+def load_network(weights: str | None = None, device: Device = "auto") -> PairNetwork:
+    """Load the weights that a reference names (None: the shipped ones) onto a device."""
+    path = store.locate(weights, "stabilizer")
+    architecture = store.read_header(path, "stabilizer").architecture
+    if architecture != ARCHITECTURE:
+        raise WeightsError(f"{path} has the architecture {architecture!r}, which finds no flow; use --method blind")
+    chosen = runtime.choose_device(device)
+    return OnnxNetwork(path) if chosen == "cpu" else TorchNetwork(path, chosen)
+
+
+def load_module(weights: str | Path | None = None) -> "Stabilizer":
+    """Return the torch module that a reference names."""
+    from stabilize.networks.stabilizer import Stabilizer
+
+    return store.load(weights, "stabilizer", {ARCHITECTURE: Stabilizer})
+
+
+def freeze(folder: Path) -> Path:
+    """Write `stabilizer.onnx` beside a folder's `stabilizer.safetensors`."""
+    path = store.path_in(folder, "stabilizer")
+    return runtime.write_graph(path, _graph(path))
+
+
+def _graph(path: Path) -> bytes:
+    import torch
+
+    picture, flow = torch.zeros(1, 1, 8 * CELL_PX, 8 * CELL_PX), torch.zeros(1, 2, 8, 8)
+    return runtime.export(load_module(path).block, {"first": picture, "second": picture.clone(), "flow": flow})
+
+
+class OnnxNetwork:
+    """The learned block in ONNX Runtime. OpenCV builds the pyramid and warps, several times faster than ONNX does."""
+
+    device = "cpu"
+
+    def __init__(self, path: Path) -> None:
+        self._session = runtime.open_session(path, lambda: _graph(path))
+
+    def flow(self, first: Array, second: Array, *, levels: int) -> Array:
+        if first.ndim == 3:
+            return np.stack([self.flow(a, b, levels=levels) for a, b in zip(first, second, strict=True)])
+        firsts, seconds = pyramid.build(first, levels), pyramid.build(second, levels)
+        flow = None
+        for level in pyramid.level_order(levels):
+            moved = seconds[level]
+            rows, columns = (side // CELL_PX for side in moved.shape)
+            if flow is None:
+                flow = np.zeros((rows, columns, 2), np.float32)
+            else:
+                if level < levels - 1:
+                    flow = 2 * cv2.resize(flow, None, fx=2, fy=2)[:rows, :columns]
+                where = cv2.resize(flow, moved.shape[::-1])
+                where += _pixels(*moved.shape)
+                moved = np.asarray(cv2.remap(moved, where, None, cv2.INTER_LINEAR))
+            planes = np.ascontiguousarray(flow.transpose(2, 0, 1))
+            inputs = {"first": firsts[level][None, None], "second": moved[None, None], "flow": planes[None]}
+            flow = cv2.merge(list(self._session.run(None, inputs)[0][0]))
+        return np.asarray(flow)
+
+
+@lru_cache(maxsize=16)
+def _pixels(height: int, width: int) -> Array:
+    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
+
+
+class TorchNetwork:
+    """The whole network in torch, for a GPU. Give it batches: one small pair leaves the device idle."""
+
+    def __init__(self, path: Path, device: str) -> None:
+        self.device = device
+        self._module = load_module(path).to(device)
+
+    def flow(self, first: Array, second: Array, *, levels: int) -> Array:
+        import torch
+
+        with torch.inference_mode():
+            a, b = (torch.tensor(x, device=self.device).view(-1, 1, *x.shape[-2:]) for x in (first, second))
+            flow = self._module.flow(a, b, levels).permute(0, 2, 3, 1).contiguous().cpu().numpy()
+        return flow if first.ndim == 3 else flow[0]
