@@ -1,0 +1,137 @@
+"""A video's scores, gathered in one pass over its frames."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.errors import InputError
+from stabilize.metrics.fidelity import Change, Comparison
+from stabilize.metrics.motion import MIN_STRETCH_FRAMES, measure_step, stability, stretches, with_neighbours
+from stabilize.metrics.views import View
+from stabilize.threads import CORES, mapped
+
+MAX_WORKERS = 6  # beyond this the decoder is the limit
+LISTED_RANGES = 6
+PATH_AXES = ("across (px)", "down (px)", "rotation (degrees)")
+
+
+@dataclass(frozen=True)
+class Heading:
+    """How tables present one figure."""
+
+    label: str
+    better: str = "higher"
+    needs_reference: bool = False
+
+
+FIGURES = {
+    "jitter": Heading("jitter (px)", better="lower"),
+    "stability": Heading("stability"),
+    "stability_translation": Heading("translation"),
+    "stability_rotation": Heading("rotation"),
+    "cropping": Heading("cropping", needs_reference=True),
+    "distortion": Heading("distortion", needs_reference=True),
+    "sharpness": Heading("sharpness", needs_reference=True),
+}
+
+
+def headings(with_reference: bool) -> dict[str, Heading]:
+    """Return the figures that a table shows."""
+    return {name: heading for name, heading in FIGURES.items() if with_reference or not heading.needs_reference}
+
+
+def formatted(value: float | None) -> str:
+    """Return a figure as tables show it."""
+    return "n/a" if value is None else f"{value:.3f}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """What `docs/score.md` defines. A figure that could not be measured is None, and `notes` says why."""
+
+    frames: int
+    jitter: float | None  # pixels at 640 on the long side; lower is better
+    stability: float | None  # the smaller of the next two; higher is better
+    stability_translation: float | None
+    stability_rotation: float | None
+    cropping: float | None  # this and the next two need a reference; 1 means unchanged
+    distortion: float | None
+    sharpness: float | None
+    unmatched_frames: tuple[int, ...]  # zero-based; could not be matched to the frame before
+    unmatched_reference_frames: tuple[int, ...]  # could not be matched to their reference frame
+    notes: tuple[str, ...]
+    path: NDArray[np.float64] = field(repr=False, compare=False)
+    """(frames, 4): seconds, then the picture's accumulated x, y (pixels) and rotation (degrees); NaN if unmatched."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything but the path, ready for JSON."""
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.name != "path"}
+
+
+def gather(pairs: Iterable[tuple[View | None, View | None]]) -> Scores:
+    """Score a video given as its views, each beside its reference view if it has one."""
+    changes: dict[int, Change | None] = {}
+    longer_reference = False
+
+    def compared() -> Iterator[View]:
+        nonlocal longer_reference
+        comparison = Comparison()
+        for index, (view, reference) in enumerate(pairs):
+            if view is None:
+                longer_reference = True
+                return
+            yield view
+            if reference:
+                changes[index] = comparison.measure(view, reference)
+
+    steps = list(mapped(measure_step, with_neighbours(compared()), workers=min(CORES, MAX_WORKERS)))
+    if not steps:
+        raise InputError("there are no frames to score")
+    moves = np.array([step.move for step in steps])
+    paths = stretches(moves)
+    stable = stability(paths)
+    jitter = _mean([step.acceleration_px for step in steps])
+    lost = tuple((np.flatnonzero(np.isnan(moves[1:, 0])) + 1).tolist())
+    path = np.column_stack([[step.time_s - steps[0].time_s for step in steps], np.concatenate(paths)])
+    path[list(lost), 1:] = np.nan
+    found = [change for change in changes.values() if change]
+    foreign = tuple(index for index, change in changes.items() if not change)
+    notes = (
+        (lost, f"could not be matched to the frame before (a cut, blur or no texture): {_listed(lost, len(steps))}"),
+        (jitter is None, "no jitter: it needs 3 matched frames in a row"),
+        (stable is None, f"no stability: it needs {MIN_STRETCH_FRAMES} matched frames in a row"),
+        (foreign, f"could not be matched to the reference: {_listed(foreign, len(changes))}"),
+        (0 < len(changes) < len(steps), f"the reference is shorter: only {len(changes)} frames were compared"),
+        (longer_reference, "the reference is longer: its end was not compared"),
+    )
+    return Scores(
+        frames=len(steps),
+        jitter=jitter,
+        stability=min(stable) if stable else None,
+        stability_translation=stable[0] if stable else None,
+        stability_rotation=stable[1] if stable else None,
+        cropping=_mean([change.cropping for change in found]),
+        distortion=min((change.distortion for change in found), default=None),
+        sharpness=_mean([change.sharpness for change in found]),
+        unmatched_frames=lost,
+        unmatched_reference_frames=foreign,
+        notes=tuple(note for applies, note in notes if applies),
+        path=path,
+    )
+
+
+def _mean(values: list[float]) -> float | None:
+    known = [value for value in values if not np.isnan(value)]
+    return float(np.mean(known)) if known else None
+
+
+def _listed(indices: tuple[int, ...], total: int) -> str:
+    """Spell out frame numbers, as in `4 of 90 frames (7, 30-32)`."""
+    runs = np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1) if indices else []
+    names = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return (
+        f"{len(indices)} of {total} frames ({', '.join(names[:LISTED_RANGES])}{', ...' * (len(names) > LISTED_RANGES)})"
+    )
