@@ -1,0 +1,141 @@
+"""`stabilize run`: stabilize one clip or a batch."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from stabilize.cli.console import print_json, printable, progress_bars, say
+from stabilize.file_options import Fields
+from stabilize.options import Borders, Device, Method, Options, PathKind, check_range
+
+if TYPE_CHECKING:
+    from stabilize.pipeline import Result, Settings
+
+FAILED, DAMAGED = 1, 3  # exit statuses; 2 is a command line that does not parse
+
+Steadying = partial(Option, rich_help_panel="Stabilizing")
+Input = partial(Option, rich_help_panel="Input")
+Output = partial(Option, rich_help_panel="Output")
+Batch = partial(Option, rich_help_panel="Batches")
+
+
+def command(
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Videos, or folders of videos or of images.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A file or a folder.", show_default="NAME_stabilized.EXT")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an output that exists.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    method: Annotated[Method, Steadying(help="How to stabilize.")] = Options.method,
+    smooth: Annotated[float, Steadying(metavar="SECONDS", help="Longer is steadier.")] = Options.smooth,
+    path: Annotated[PathKind, Steadying(help="Follow the camera, move like a dolly, or hold still.")] = Options.path,
+    borders: Annotated[Borders, Steadying(help="Fill from other frames, zoom in, or leave black.")] = Options.borders,
+    max_zoom: Annotated[float | None, Steadying(metavar="FACTOR", help="Zoom in no further; 1 is not at all.")] = None,
+    rigid: Annotated[bool, Steadying("--rigid", help="Only shift and rotate.")] = False,
+    weights: Annotated[str | None, Steadying(metavar="REF|none", help="A folder, hf://..., or no network.")] = None,
+    device: Annotated[Device, Steadying(help="Where the network runs.")] = Options.device,
+    k: Annotated[int, Steadying("--k", help="For dgp: the frame interpolator's reach.")] = Options.k,
+    m: Annotated[int, Steadying("--m", help="For dgp: the number of iterations.")] = Options.m,
+    start: Annotated[float | None, Input(metavar="SECONDS", help="Begin here.")] = None,
+    end: Annotated[float | None, Input(metavar="SECONDS", help="Stop here.")] = None,
+    fps: Annotated[float | None, Input(metavar="RATE", help="Of a folder of images.", show_default="30")] = None,
+    fields: Annotated[Fields, Input(help="Overrule the interlacing flag: none, or which field is first.")] = "auto",
+    codec: Annotated[str | None, Output(metavar="NAME", help="Any encoder.", show_default="the input's")] = None,
+    crf: Annotated[float | None, Output(metavar="N", help="Quality; lower is better and larger.")] = None,
+    preset: Annotated[str | None, Output(metavar="NAME", help="The encoder's speed setting.")] = None,
+    save_motion: Annotated[Path | None, Output(metavar="FILE", help="Each frame's motion, as .json or .csv.")] = None,
+    jobs: Annotated[int, Batch(metavar="N", help="Clips to work on at once.")] = 1,
+    scheduler: Annotated[str | None, Batch(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+) -> None:
+    """Stabilize videos."""
+    settings: Settings = {
+        "method": method,
+        "smooth": smooth,
+        "path": path,
+        "borders": borders,
+        "max_zoom": max_zoom,
+        "rigid": rigid,
+        "weights": weights,
+        "device": device,
+        "k": k,
+        "m": m,
+        "start": start,
+        "end": end,
+        "fps": fps,
+        "fields": fields,
+        "codec": codec,
+        "crf": crf,
+        "preset": preset,
+    }
+    from stabilize.many import run_many
+    from stabilize.naming import is_batch
+    from stabilize.pipeline import run
+
+    check_range("jobs", jobs, 1)
+    if scheduler is None and not is_batch(inputs):
+        with progress_bars() as progress:
+            result = run(
+                inputs[0],
+                output,
+                overwrite=overwrite,
+                save_motion=save_motion,
+                progress=progress,
+                notify=say,
+                **settings,
+            )
+        _report(result, as_json)
+        if as_json:
+            print_json([_as_dict(result)])
+        raise typer.Exit(DAMAGED if result.damage else 0)
+
+    rows, failures, damaged = [], [], False
+    with progress_bars() as progress:
+        for outcome in run_many(
+            inputs,
+            output,
+            overwrite=overwrite,
+            save_motion=save_motion,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+            notify=say,
+            **settings,
+        ):
+            names = {"input": str(outcome.job.input), "output": str(outcome.job.output)}
+            if outcome.result is not None:
+                _report(outcome.result, as_json)
+                rows.append(_as_dict(outcome.result))
+                damaged |= outcome.result.damage is not None
+            elif outcome.error is not None:
+                failures.append(
+                    outcome.error if names["input"] in outcome.error else f"{names['input']}: {outcome.error}"
+                )
+                rows.append(names | {"status": "failed", "error": outcome.error})
+            else:
+                say(f"skipped {outcome.job.input}: {outcome.job.output} exists")
+                rows.append(names | {"status": "skipped"})
+    if as_json:
+        print_json(sorted(rows, key=lambda row: row["input"]))
+    skipped = sum(row["status"] == "skipped" for row in rows)
+    say(f"{len(rows) - skipped - len(failures)} stabilized, {skipped} skipped, {len(failures)} failed")
+    for failure in sorted(failures):
+        say(f"failed: {failure}")
+    raise typer.Exit(FAILED if failures else DAMAGED if damaged else 0)
+
+
+def _report(result: "Result", as_json: bool) -> None:
+    if result.damage:
+        say(f"{result.input} is damaged: {result.damage}; the output holds the rest")
+    if not as_json:
+        frames = f"{result.frames} frame{'s' * (result.frames != 1)}"
+        picture = f"{result.width}x{result.height} {result.codec}"
+        print(printable(f"{result.output}: stabilized {frames} of {picture} in {result.seconds:.1f} s"), flush=True)
+
+
+def _as_dict(result: "Result") -> dict[str, Any]:
+    names = {"input": str(result.input), "output": str(result.output)}
+    return asdict(result) | names | {"status": "damaged" if result.damage else "done"}

@@ -1,0 +1,106 @@
+"""Outputs that appear whole or not at all, and never replace anything unasked."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from stabilize.errors import OutputError
+
+StrPath = str | os.PathLike[str]
+
+NAME_PART = 48  # characters of an output's name in its temporary's, which must fit in 255 bytes
+
+
+def check_output(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Raise OutputError if writing the file `path` would destroy an input, or anything else unasked."""
+    with writing(path):
+        check_apart(path, inputs)
+        if path.exists() and not path.is_file():
+            raise OutputError(f"{path} is not an ordinary file; give the output another name")
+        if os.path.lexists(path) and not overwrite:
+            raise _exists(path)
+
+
+def check_apart(path: Path, inputs: Iterable[Path]) -> None:
+    """Raise OutputError if `path` is one of the inputs, under any name."""
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise OutputError(f"{path} is the input; give the output another name")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's errors in the block into an OutputError that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def whole_file(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
+    """Yield an empty, hidden file that takes the name `path` if the block succeeds, and is removed if not.
+
+    Its name ends in `.partial`, so that nothing takes it for finished: tell writers the format to use.
+    """
+    path = Path(path)
+    check_output(path, overwrite=overwrite)
+    with writing(path):
+        temporary = _beside(path)
+        temporary.touch(exist_ok=False)
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            if overwrite:
+                temporary.replace(path)
+            else:
+                _claim(temporary, path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_folder(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
+    """As `whole_file`, for a folder. With `overwrite`, all that was in it goes: the caller checks that it may."""
+    path = Path(path)
+    with writing(path):
+        if os.path.lexists(path) and not path.is_dir():
+            raise OutputError(f"{path} is not a folder; give the output another name")
+        if not overwrite and path.exists() and any(path.iterdir()):
+            raise _exists(path)
+        target = path.resolve()
+        temporary, earlier = _beside(target), _beside(target)
+        temporary.mkdir()
+        try:
+            yield temporary
+            if overwrite and target.exists():
+                target.rename(earlier)
+            temporary.rename(target)
+        finally:
+            if earlier.exists() and not target.exists():
+                earlier.rename(target)
+            for leftover in (temporary, earlier):
+                shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _beside(path: Path) -> Path:
+    if not path.parent.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name[:NAME_PART]}.{secrets.token_hex(4)}.partial")
+
+
+def _claim(temporary: Path, path: Path) -> None:
+    """Name the file, unless another run took the name meanwhile."""
+    try:
+        path.hardlink_to(temporary)
+    except OSError:  # Taken, or on a memory card, whose file system has no links.
+        if os.path.lexists(path):
+            raise _exists(path) from None
+        temporary.rename(path)
+
+
+def _exists(path: Path) -> OutputError:
+    return OutputError(f"{path} exists; pass --overwrite to replace it")

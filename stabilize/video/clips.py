@@ -1,0 +1,109 @@
+"""Finding, opening and writing clips, whether video files or folders of images."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.errors import OutputError
+from stabilize.file_options import Encoding, Fields, Reading
+from stabilize.files import StrPath, check_apart, writing
+from stabilize.frames import Frame, Layout
+from stabilize.video.containers import CONTAINERS, READ_ONLY
+from stabilize.video.images import ImageFolder, exact_rate, images_in, write_images
+from stabilize.video.pixels import to_rgb
+from stabilize.video.signal import Signal
+from stabilize.video.source import VideoFile
+from stabilize.video.writer import Notify, Written, write_video
+
+Source = VideoFile | ImageFolder
+
+VIDEO_SUFFIXES = {*CONTAINERS, *READ_ONLY} - {".gif"}
+
+
+def find_clips(folder: StrPath) -> list[Path]:
+    """Return the videos under a folder, less hidden ones and sidecars; or, if there are none, its folders of images."""
+    videos: list[Path] = []
+    folders: list[Path] = []
+    for parent, children, names in os.walk(folder):
+        children[:] = [name for name in children if not name.startswith(".")]
+        folders.append(Path(parent))
+        videos += (Path(parent, n) for n in names if Path(n).suffix.lower() in VIDEO_SUFFIXES and not n.startswith("."))
+    return sorted(videos or filter(images_in, folders))
+
+
+def names_folder(path: Path) -> bool:
+    """Whether an output's name is a folder's: one that exists, or has no extension (`take.001` has none)."""
+    return os.path.isdir(path) or not re.fullmatch(r"\.(?!\d+$)[^\W_]+", path.suffix)  # noqa: PTH112
+
+
+def open_clip(
+    path: StrPath,
+    *,
+    start_s: float | None = None,
+    end_s: float | None = None,
+    fps: float | None = None,
+    fields: Fields = "auto",
+) -> Source:
+    """Return a video file or a folder of images as a clip. It holds nothing open, so it needs no closing."""
+    reading = Reading(start=start_s, end=end_s, fps=fps, fields=fields)
+    return ImageFolder(Path(path), reading) if os.path.isdir(path) else VideoFile(Path(path), reading)  # noqa: PTH112
+
+
+def write_clip(
+    path: StrPath,
+    source: Source,
+    frames: Iterable[Frame],
+    *,
+    encoding: Encoding = Encoding(),  # noqa: B008
+    overwrite: bool = False,
+    notify: Notify = lambda _: None,
+) -> Written:
+    """Write frames in the source's layout, with its other tracks and tags: as images, if `path` has no extension."""
+    path = Path(path)
+    with writing(path):
+        check_apart(path, [source.path])
+        as_images = names_folder(path)
+    if as_images:
+        names = source.images if isinstance(source, ImageFolder) else None
+        if isinstance(source, VideoFile) and source.has_sound:
+            notify("not kept: sound")
+        return write_images(path, source.signal, frames, names=names, encoding=encoding, overwrite=overwrite)
+    file = source if isinstance(source, VideoFile) else None
+    return write_video(path, source.signal, frames, source=file, encoding=encoding, overwrite=overwrite, notify=notify)
+
+
+def read_rgb(path: StrPath, *, size: tuple[int, int] | None = None) -> Iterator[NDArray[np.uint8]]:
+    """Yield a clip's frames the right way up, (height, width, 3), averaged to `size` (width, height) if given."""
+    source = open_clip(path)
+    signal = source.signal
+    stored_size = (size[1], size[0]) if size and signal.sideways else size
+    for frame in source.frames():
+        yield np.ascontiguousarray(
+            signal.upright(to_rgb(frame, source.layout, size=stored_size, colorspace=signal.colorspace))
+        )
+
+
+def write_rgb(
+    path: StrPath,
+    arrays: Iterable[NDArray[np.uint8]],
+    *,
+    fps: float,
+    encoding: Encoding = Encoding(),  # noqa: B008
+    overwrite: bool = False,
+) -> Written:
+    """Write (height, width, 3) pictures as a video, or as images if `path` has no extension."""
+    path, arrays, rate = Path(path), iter(arrays), exact_rate(fps)
+    first = next(arrays, None)
+    if first is None:
+        raise OutputError(f"cannot write {path}: there are no frames")
+    layout = Layout(first.shape[1], first.shape[0], "rgb", chroma_step=(1, 1), full_range=True)
+    signal = Signal(layout=layout, rate=rate, time_base=1 / rate)
+    frames = (Frame(tuple(np.moveaxis(a, 2, 0)), float(i / rate), i) for i, a in enumerate(chain([first], arrays)))
+    if names_folder(path):
+        return write_images(path, signal, frames, names=None, encoding=encoding, overwrite=overwrite)
+    return write_video(path, signal, frames, source=None, encoding=encoding, overwrite=overwrite, notify=lambda _: None)

@@ -1,0 +1,92 @@
+"""The kinds of file that can be written, and what each of them holds."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from stabilize.errors import OutputError
+
+LOSSLESS = ("ffv1", "huffyuv", "ffvhuff", "utvideo")
+
+
+@dataclass(frozen=True)
+class Container:
+    """A kind of file."""
+
+    muxer: str
+    video: tuple[str, ...]  # an input in one of these codecs stays in it; any other gets the first
+    audio: str | None = "aac"  # the encoder for sound that cannot be copied
+    copies: tuple[str, ...] | None = None  # the other tracks' codecs, where the muxer would take any without complaint
+    text: str | None = None  # the codec for subtitles that cannot be copied
+    rotates: bool = False  # has a display matrix
+    chapters: bool = False
+    constant_rate: bool = False  # counts frames, and holds no times
+    options: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_quicktime(self) -> bool:
+        """Whether this is MOV or one of its offspring."""
+        return self.muxer in ("mov", "mp4", "3gp")
+
+
+MP4 = Container("mp4", ("h264", "hevc", "av1", "vp9"), text="mov_text", rotates=True, chapters=True)
+MOV = replace(MP4, muxer="mov", video=("h264", "hevc", "prores", "dnxhd", "mjpeg", "png", "qtrle", "cfhd"))
+MKV = replace(MP4, muxer="matroska", video=(*MP4.video, "prores", "mjpeg", *LOSSLESS), audio="flac", text="subrip")
+TRANSPORT = Container(
+    "mpegts",
+    ("h264", "hevc", "mpeg2video"),
+    copies=("aac", "aac_latm", "ac3", "eac3", "mp2", "mp3", "dts", "truehd", "opus", "s302m", "dvb_subtitle"),
+    options={"mpegts_copyts": "1"},
+)
+PROGRAM = Container("vob", ("mpeg2video",), "ac3", copies=("mp2", "mp3", "ac3", "dts", "pcm_dvd", "dvd_subtitle"))
+ASF = Container("asf", ("wmv2",), "wmav2")
+
+CONTAINERS = {
+    ".mp4": MP4,
+    ".m4v": MP4,
+    ".mov": MOV,
+    ".mkv": MKV,
+    ".webm": replace(MKV, muxer="webm", video=("vp9", "av1"), audio="libopus", text="webvtt"),
+    ".avi": Container("avi", ("h264", "mpeg4", "mjpeg", *LOSSLESS), "pcm_s16le", constant_rate=True),
+    ".mts": TRANSPORT,
+    ".m2ts": TRANSPORT,
+    ".ts": TRANSPORT,
+    ".mpg": PROGRAM,
+    ".mpeg": PROGRAM,
+    ".vob": PROGRAM,
+    ".3gp": replace(MP4, muxer="3gp", video=("h264",)),
+    ".mxf": Container(
+        "mxf", ("h264", "mpeg2video", "prores", "dnxhd"), "pcm_s24le", ("pcm_s16le", "pcm_s24le"), constant_rate=True
+    ),
+    ".flv": Container("flv", ("h264",)),
+    ".wmv": ASF,
+    ".asf": ASF,
+    ".ivf": Container("ivf", ("vp9", "av1"), None, ()),
+    ".y4m": Container("yuv4mpegpipe", ("rawvideo",), None, (), constant_rate=True, options={"strict": "-1"}),
+    ".nut": Container("nut", ("h264", "hevc", "rawvideo", *LOSSLESS), "flac", chapters=True),
+    ".gif": Container("gif", ("gif",), None, ()),
+}
+READ_ONLY = (
+    ".dv",
+    ".ogv",
+    ".mod",
+    ".tod",
+    ".m2t",
+    ".m2v",
+    ".3g2",
+    ".qt",
+    ".f4v",
+    ".h264",
+    ".264",
+    ".hevc",
+    ".265",
+    ".mjpeg",
+)
+
+
+def container_for(path: Path) -> Container:
+    """Return the kind of file that a name asks for."""
+    if path.suffix.lower() not in CONTAINERS:
+        raise OutputError(
+            f"cannot write {path}: unknown extension; use one of {' '.join(CONTAINERS)}, or none for images"
+        )
+    return CONTAINERS[path.suffix.lower()]

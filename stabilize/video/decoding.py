@@ -1,0 +1,106 @@
+"""Opening a local file, and getting from it every picture that decodes."""
+
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Discard, Disposition
+
+from stabilize.errors import InputError
+from stabilize.threads import CORES
+
+MAX_SIDE = 8192  # pixels: DCI 8K, either way up
+MAX_PIXELS = 8192 * 4320
+DECODER_THREADS = min(CORES + 1, 8)  # each holds a frame
+PLAYLISTS = {"hls", "dash", "concat", "imf", "sdp"}
+TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg would render a text file as a video
+
+
+@dataclass
+class Loss:
+    """What one reading of a clip could not get."""
+
+    undecodable: int = 0  # frames
+    cut_short: bool = False
+
+    def describe(self) -> str | None:
+        """Return the loss in words, or None if there was none."""
+        frames = f"{self.undecodable} frame{'s' * (self.undecodable > 1)} could not be decoded"
+        return "; ".join([frames] * bool(self.undecodable) + ["the file is cut short"] * self.cut_short) or None
+
+
+def open_file(path: Path) -> InputContainer:
+    """Open a local file, with every other protocol shut off."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path} is not an ordinary file")
+        if not status.st_size:
+            raise InputError(f"{path} is empty")
+        container = av.open(
+            f"file:{path.absolute()}",
+            container_options={"protocol_whitelist": "file", "pattern_type": "none"},
+            options={"max_pixels": str(2 * MAX_PIXELS)},  # Probing decodes a frame, however large.
+            metadata_errors="surrogateescape",
+        )
+    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (av.FFmpegError, OSError, ValueError) as error:
+        raise InputError(f"{path} is not a video, or is too damaged to open") from error
+    if container.format.name in PLAYLISTS:
+        container.close()
+        raise InputError(f"{path} is a playlist; give the video files themselves")
+    return container
+
+
+def main_stream(container: InputContainer, path: Path) -> av.VideoStream:
+    """Return the first video track that is not cover art."""
+    stream = next((s for s in container.streams.video if not s.disposition & Disposition.attached_pic), None)
+    if stream is None:
+        raise InputError(f"{path} has {'sound but ' if container.streams.audio else ''}no video")
+    if stream.codec_context is None:
+        raise InputError(f"{path} is in a video codec that FFmpeg cannot decode")
+    if stream.codec_context.name in TEXT_CODECS:
+        raise InputError(f"{path} is not a video")
+    check_size(stream.codec_context.width, stream.codec_context.height, path)
+    return stream
+
+
+def check_size(width: int, height: int, name: object) -> None:
+    """Raise InputError for a picture above 8K."""
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise InputError(f"{name} is {width}x{height}; the limit is 8K ({MAX_SIDE}x{MAX_PIXELS // MAX_SIDE})")
+
+
+def packets(container: InputContainer, streams: list[av.stream.Stream], loss: Loss) -> Iterator[av.Packet]:
+    """Yield the streams' packets up to the end of the file or the first read error, skipping the other streams."""
+    wanted = {stream.index for stream in streams}
+    for stream in container.streams:
+        stream.discard = Discard.default if stream.index in wanted else Discard.all
+    try:
+        yield from (packet for packet in container.demux(streams) if packet.size)
+    except av.FFmpegError:
+        loss.cut_short = True
+
+
+def decoded(
+    container: InputContainer, stream: av.VideoStream, loss: Loss, threads: int = DECODER_THREADS
+) -> Iterator[av.VideoFrame]:
+    """Yield a stream's pictures, going on past any that do not decode."""
+    decoder = stream.codec_context
+    decoder.thread_type, decoder.thread_count = "AUTO", threads
+    decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}
+    for packet in packets(container, [stream], loss):
+        yield from _decode(decoder, packet, loss)
+    yield from _decode(decoder, None, loss)
+
+
+def _decode(decoder: av.VideoCodecContext, packet: av.Packet | None, loss: Loss) -> list[av.VideoFrame]:
+    try:
+        return decoder.decode(packet)
+    except av.FFmpegError:
+        loss.undecodable += 1
+        return []

@@ -1,0 +1,157 @@
+"""A video file as a clip."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from itertools import chain, islice
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from stabilize.errors import InputError, OptionError
+from stabilize.file_options import Fields, Reading
+from stabilize.frames import Frame, Layout
+from stabilize.video.decoding import Loss, check_size, decoded, main_stream, open_file
+from stabilize.video.pixels import format_of, planes_of, range_of
+from stabilize.video.signal import Signal, signal_of
+from stabilize.video.timing import deinterlaced, timed
+
+DEFAULT_FPS = 25  # for a file that states no rate
+MAX_FPS = 1000  # a stated rate from here up is only the clock's
+SEEK_MARGINS_S = (0, 2, 20)  # how far before the start to aim, in turn: transport streams seek inexactly
+FIELD_ORDERS = {2: "tff", 3: "bff", 4: "tff", 5: "bff"}  # by AVFieldOrder
+
+
+class VideoFile:
+    """The first video track of a file, or the part of it that `reading` names."""
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path, self.reading = path, reading
+        self.loss = Loss()  # of the latest reading to reach the end
+        self.last_ticks = 0  # how long the last frame lasts, once it has been read
+        with open_file(path) as container:
+            stream = main_stream(container, path)
+            head = list(islice(decoded(container, stream, Loss(), threads=1), 2))
+            if not head:
+                raise InputError(f"{path} has no frame that can be decoded")
+            check_size(head[0].width, head[0].height, path)
+            self._time_base = Fraction(stream.time_base or 1)
+            self._stored = signal_of(head[0], stream, _rate(stream, head, reading.fps), self._time_base)
+            self._parity = _parity(reading.fields, head[0], stream)
+            self._seekable = len(head) == 2 and None not in (head[0].pts, head[1].pts) and head[0].pts != head[1].pts
+            self.origin_s = Fraction(container.start_time or 0, av.time_base)  # what players show as 0:00
+            self._duration_s = (container.duration or 0) / av.time_base
+            self._stated_frames = stream.frames
+            self.has_sound = bool(container.streams.audio)
+        fields = 2 if self._parity else 1
+        self.signal: Signal = replace(self._stored, rate=self._stored.rate * fields, time_base=self._time_base / fields)
+        self.first_s = (head[0].pts or 0) * self._time_base
+        if reading.is_part:
+            first = next(self.frames(), None)
+            if first is None:
+                raise OptionError(f"{path} has no frames between that start and end")
+            self.first_s = first.pts * self.signal.time_base
+
+    @property
+    def layout(self) -> Layout:
+        return self.signal.layout
+
+    @property
+    def fps(self) -> float:
+        return float(self.signal.rate)
+
+    @property
+    def frame_count(self) -> int | None:
+        if self._stated_frames and not self.reading.is_part:
+            return self._stated_frames * (2 if self._parity else 1)
+        end_s = min(filter(None, (self._duration_s, self.reading.end)), default=0)
+        return max(round((end_s - (self.reading.start or 0)) * self.fps), 0) or None
+
+    def frames(self) -> Iterator[Frame]:
+        """Yield every frame, from a decoder of this call's own. Planar pictures are not copied."""
+        loss, layout, last_ticks = Loss(), self.layout, 0
+        # Half a tick of slack, since a frame's time is rounded to the tick and the user's is not.
+        start, end = (
+            None if seconds is None else (self.origin_s + Fraction(seconds)) / self.signal.time_base - Fraction(1, 2)
+            for seconds in (self.reading.start, self.reading.end)
+        )
+        with open_file(self.path) as container:
+            pictures = conformed(timed(self._from_start(container, loss), self._stored.step), layout)
+            if self._parity:
+                pictures = timed(deinterlaced(pictures, self._parity, self._time_base), self.signal.step)
+            for picture in pictures:
+                assert picture.pts is not None
+                if end is not None and picture.pts >= end:
+                    break
+                if start is None or picture.pts >= start:
+                    last_ticks = 0 if self._parity else picture.duration
+                    yield frame_of(picture, self.signal)
+        self.loss, self.last_ticks = loss, last_ticks
+
+    def _from_start(self, container: InputContainer, loss: Loss) -> Iterator[av.VideoFrame]:
+        """Yield the pictures from some point at or before the start."""
+        start_s = self.reading.start or 0
+        for margin_s in SEEK_MARGINS_S if self._seekable else ():
+            if start_s <= margin_s:
+                break
+            with open_file(self.path) as sought:
+                stream = main_stream(sought, self.path)
+                try:
+                    sought.seek(int((self.origin_s + start_s - margin_s) / self._time_base), stream=stream)
+                except (av.FFmpegError, OverflowError):
+                    break
+                pictures = decoded(sought, stream, loss)
+                first = next(pictures, None)
+                loss.undecodable = 0  # Frames that lean on others before the jump are no damage.
+                if (
+                    first is not None
+                    and first.pts is not None
+                    and first.pts * self._time_base <= self.origin_s + start_s
+                ):
+                    yield from chain([first], pictures)
+                    return
+        yield from decoded(container, main_stream(container, self.path), loss)
+
+
+def conformed(pictures: Iterable[av.VideoFrame], layout: Layout) -> Iterator[av.VideoFrame]:
+    """Yield the pictures at the layout's size and in its format, converting only those that differ."""
+    scaler, name = VideoReformatter(), format_of(layout)
+    for picture in pictures:
+        if (picture.width, picture.height, picture.format.name.replace("yuvj", "yuv")) == (
+            layout.width,
+            layout.height,
+            name,
+        ):
+            yield picture
+        else:
+            yield scaler.reformat(
+                picture, layout.width, layout.height, name, interpolation="BICUBIC", dst_color_range=range_of(layout)
+            )
+
+
+def frame_of(picture: av.VideoFrame, signal: Signal) -> Frame:
+    """Return a frame whose planes are read-only views of a conformed picture."""
+    planes, pts = planes_of(picture, signal.layout), picture.pts or 0
+    for plane in planes:
+        plane.flags.writeable = False  # The decoder predicts later frames from them.
+    return Frame(planes, float(pts * signal.time_base), pts)
+
+
+def _rate(stream: av.VideoStream, head: list[av.VideoFrame], fps: float | None) -> Fraction:
+    """Return the nominal rate: FFmpeg's guess, unless that counts fields or ticks instead of frames."""
+    guessed, average = stream.guessed_rate, stream.average_rate
+    if guessed and average and guessed > 1.5 * average:
+        guessed = average
+    gap = (head[-1].pts or 0) - (head[0].pts or 0)
+    measured = 1 / (gap * Fraction(stream.time_base or 1)) if gap > 0 else None
+    rates = (guessed, average, stream.codec_context.framerate, measured)
+    return Fraction(next((rate for rate in rates if rate and rate < MAX_FPS), DEFAULT_FPS))
+
+
+def _parity(fields: Fields, first: av.VideoFrame, stream: av.VideoStream) -> str | None:
+    """Return which field comes first, as bwdif spells it, or None for progressive pictures."""
+    if fields != "auto":
+        return {"top": "tff", "bottom": "bff"}.get(fields)
+    return "auto" if first.interlaced_frame else FIELD_ORDERS.get(stream.codec_context.field_order)
