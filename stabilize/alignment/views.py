@@ -1,0 +1,172 @@
+"""RGB-D pictures: reading them, checking them and reducing them to the size that is aligned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.alignment.rigid import resize_camera
+from stabilize.alignment.settings import MIN_SIDE_PX
+from stabilize.errors import InputError, OptionError
+
+Image = NDArray[np.float32]
+
+PLAUSIBLE_DEPTH_M = (0.1, 50.0)  # for a picture's median
+PLAUSIBLE_FIELD_DEG = (2.0, 160.0)
+MIN_DEPTH_PIXELS = 30  # at the working size
+EDGE_SHARE = 0.04  # depths that spread by more than this share of their mean lie on different surfaces
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+class NoDepthError(InputError):
+    """A picture has too little depth to align. In a sequence, only its own pairs fail."""
+
+
+@dataclass(frozen=True)
+class View:
+    """One RGB-D picture."""
+
+    grey: Image  # (height, width), 0 to 1
+    depth: Image  # (height, width), metres, 0 where missing
+    camera: NDArray[np.float64]  # fx, fy, cx, cy
+    mask: NDArray[np.bool_] | None = None  # the object to follow
+
+    @property
+    def followed_depth(self) -> Image:
+        """The depth of the points whose motion is wanted."""
+        return self.depth if self.mask is None else self.depth * self.mask
+
+    def resized(self, height: int, width: int) -> "View":
+        """Return the view averaged down. Holes take no part, and depth is never averaged across an edge."""
+        if (height, width) == self.grey.shape:
+            return self
+
+        def mean(image: NDArray[Any]) -> Image:
+            return np.asarray(cv2.resize(image.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA))
+
+        known = np.maximum(mean(self.depth > 0), 1e-6)
+        depth = mean(self.depth) / known
+        on_edge = mean(self.depth**2) / known > (1 + EDGE_SHARE**2) * depth**2
+        middle = cv2.resize(self.depth, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+        camera = resize_camera(self.camera, width / self.grey.shape[1], height / self.grey.shape[0])
+        mask = None if self.mask is None else mean(self.mask) > 0.5
+        return View(mean(self.grey), np.where(on_edge, middle, depth), camera, mask)
+
+    def halved(self) -> "View":
+        """Return the next level of a pyramid."""
+        return self.resized(*((side + 1) // 2 for side in self.grey.shape))
+
+
+def working_shape(shape: Sequence[int], size: int) -> tuple[int, int]:
+    """Return the height and width at which a picture is aligned: no larger than its own."""
+    factor = min(1.0, max(size / max(shape), MIN_SIDE_PX / min(shape)))
+    return round(shape[0] * factor), round(shape[1] * factor)
+
+
+def make_view(
+    colour: NDArray[Any],
+    depth: NDArray[Any],
+    camera: Any,
+    *,
+    size: int,
+    depth_scale: float | None = None,
+    mask: NDArray[Any] | None = None,
+    names: Sequence[object] = ("the picture", "the depth", "the mask"),
+) -> View:
+    """Check a picture and its depth, and return them at the working size. Errors call the arrays by `names`."""
+    grey, metres = to_grey(colour, names[0]), _to_metres(depth, depth_scale, names[1])
+    if mask is not None:
+        mask = mask[..., :3].any(axis=2) if mask.ndim == 3 else mask != 0
+    for other, name in zip((metres, mask), names[1:], strict=False):
+        if other is not None:
+            check_same_size(grey.shape, other.shape, names[0], name)
+    view = View(grey, metres, check_camera(camera, grey.shape), mask).resized(*working_shape(grey.shape, size))
+    if np.count_nonzero(view.depth) < MIN_DEPTH_PIXELS:
+        raise NoDepthError(f"{names[1]} is empty: {'almost ' * bool(metres.any())}no pixel has a depth above zero")
+    median = float(np.median(view.depth[view.depth > 0]))
+    if not PLAUSIBLE_DEPTH_M[0] <= median <= PLAUSIBLE_DEPTH_M[1]:
+        raise InputError(
+            f"{names[1]} is implausible at a depth scale of {depth_scale or 1:g}: its median is {median:.3g} m. The "
+            "scale is the stored value of one metre: 1000 for millimetres, 5000 for TUM, 1 for metres"
+        )
+    if np.count_nonzero(view.followed_depth) < MIN_DEPTH_PIXELS:
+        raise NoDepthError(f"{names[2]} covers too few pixels that have depth")
+    return view
+
+
+def check_same_size(shape: Sequence[int], other: Sequence[int], name: object, other_name: object) -> None:
+    """Raise InputError unless two pictures have the same height and width."""
+    if tuple(shape) != tuple(other):
+        sizes = ["x".join(map(str, reversed(each))) for each in (shape, other)]
+        raise InputError(f"sizes differ: {name} is {sizes[0]} but {other_name} is {sizes[1]}")
+
+
+def check_camera(camera: Any, shape: Sequence[int]) -> NDArray[np.float64]:
+    """Return fx, fy, cx, cy from those four numbers or a 3x3 matrix, if they can belong to a picture of this shape."""
+    if camera is None:
+        raise OptionError("the camera's intrinsics are missing: give --camera FX,FY,CX,CY, in pixels")
+    values = np.asarray(camera, np.float64)
+    values = values[[0, 1, 0, 1], [0, 1, 2, 2]] if values.shape == (3, 3) else values
+    if values.shape != (4,) or not np.isfinite(values).all() or values[:2].min() <= 0:
+        raise OptionError("the camera must be the four numbers fx, fy, cx, cy, with fx and fy above zero")
+    sides = np.array([shape[1], shape[0]])
+    field_deg = np.degrees(2 * np.arctan(sides / 2 / values[:2])).max()
+    centred = (np.abs(values[2:] / sides - 0.5) < 0.35).any()  # a crop may move one axis a long way
+    if not (PLAUSIBLE_FIELD_DEG[0] < field_deg < PLAUSIBLE_FIELD_DEG[1] and centred):
+        raise OptionError(
+            f"the camera {','.join(f'{value:g}' for value in values)} does not fit a {shape[1]}x{shape[0]} picture: "
+            "give the intrinsics in pixels, at the picture's own size"
+        )
+    return values
+
+
+def to_grey(colour: NDArray[Any], name: object) -> Image:
+    """Return the brightness, 0 to 1, of a grey, RGB or RGBA picture of any integer type, or of floats."""
+    if colour.ndim not in (2, 3) or colour.shape[2:] not in ((), (1,), (3,), (4,)) or colour.dtype.kind not in "uif":
+        raise InputError(f"{name} is {colour.dtype} of shape {colour.shape}; expected numbers, (height, width[, 3])")
+    if min(colour.shape[:2]) < MIN_SIDE_PX:
+        raise InputError(f"{name} is {colour.shape[1]}x{colour.shape[0]}; each side needs {MIN_SIDE_PX} pixels")
+    values = np.atleast_3d(colour).astype(np.float32)
+    grey = values[..., 0] if values.shape[2] == 1 else values[..., :3] @ LUMA
+    if not np.isfinite(grey).all():
+        raise InputError(f"{name} holds values that are not finite")
+    return np.ascontiguousarray(grey / white_level(float(grey.max()), colour.dtype.kind == "f"))
+
+
+def white_level(brightest: float, is_float: bool) -> float:
+    """Return the value of white: 1 or 255, or that of the fewest bits that hold a deeper picture."""
+    return 1.0 if is_float and brightest < 2 else float(2 ** max(8, int(brightest).bit_length()) - 1)
+
+
+def read_picture(path: Path) -> NDArray[Any]:
+    """Return an image file, in RGB order, or a .npy file, as stored. Pickles are never loaded."""
+    try:
+        if path.suffix.lower() == ".npy":
+            return np.asarray(np.load(path, allow_pickle=False))
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, EOFError, cv2.error):
+        picture = None
+    if picture is None:
+        raise InputError(f"{path} is damaged, or is neither an image nor a .npy array of numbers")
+    return np.ascontiguousarray(picture[..., 2::-1]) if picture.ndim == 3 else picture
+
+
+def _to_metres(depth: NDArray[Any], scale: float | None, name: object) -> Image:
+    if depth.dtype.itemsize == 1:
+        raise InputError(f"{name} is 8-bit, which is a picture of depth and not a measure: give 16-bit PNG or .npy")
+    depth = depth[..., 0] if depth.shape[2:] == (1,) else depth
+    if depth.ndim != 2 or depth.dtype.kind not in "uif":
+        raise InputError(f"{name} is {depth.dtype} of shape {depth.shape}; depth is one number a pixel")
+    if scale is None and depth.dtype.kind != "f":
+        raise OptionError(f"{name} holds integers: give --depth-scale, 1000 for millimetres or 5000 for TUM")
+    if scale is not None and not 0 < scale < np.inf:
+        raise OptionError(f"the depth scale is {scale:g}; it must be above zero")
+    missing = 2**16 - 1 if depth.dtype == np.uint16 else 1e12  # some sensors mark holes with their largest value
+    return (np.where((depth > 0) & (depth < np.float64(missing)), depth, 0) / (scale or 1.0)).astype(np.float32)

@@ -1,0 +1,86 @@
+"""The task behind `stabilize train --model aligner`: the unrolled solver, on the 3D end-point error of every level."""
+
+import torch
+from torch import Tensor, nn
+
+from stabilize.alignment.modules import ARCHITECTURE, Aligner
+from stabilize.alignment.rigid import end_point_error
+from stabilize.alignment.settings import Settings
+from stabilize.alignment.unrolled import Estimate, unroll
+from stabilize.errors import OptionError
+from stabilize.networks import store
+from stabilize.options import check_range
+from stabilize.training import rgbd_pairs
+from stabilize.training.rgbd_pairs import Pairs, Recorded
+from stabilize.training.photos import load_photos
+from stabilize.training.rgbd_world import PHOTO_PX
+from stabilize.training.task import Config, Task, Validation
+
+AS_PUBLISHED = Settings(method="learned", depth_term=False, start="identity")
+VALIDATION_SEED = 20_190_616
+VALIDATION_BATCHES = 4  # of each task
+
+
+def task(config: Config) -> Task:
+    """Return the task. `--set` chooses the modules, their sharing and width, and the mix of data."""
+    chosen = config.chosen(modules="ABC", shared=True, width=16, object_share=0.25, recorded_share=0.5)
+    object_share, recorded_share = chosen.pop("object_share"), chosen.pop("recorded_share")
+    check_range("object_share", object_share, 0, 1)
+    check_range("recorded_share", recorded_share, 0, 1)
+    check_range("width", chosen["width"], 2, 256)
+    network = Aligner(**chosen)
+    if not network.letters:
+        raise OptionError("with no modules there is nothing to train")
+    provenance: dict[str, object] = {"data": ["generated scenes"]}
+    if config.init not in (None, "none"):
+        path = store.locate(config.init, "aligner")
+        network.start_from(store.load(path, "aligner", {ARCHITECTURE: Aligner}))
+        provenance["started_from"] = store.read_header(path).provenance
+    photos = load_photos(config.photos, side=PHOTO_PX).to(config.device)
+    other_photos = load_photos(side=PHOTO_PX, seed=VALIDATION_SEED).to(config.device)
+    recorded = None if config.data is None else Recorded(config.data, config.device)
+    if recorded:
+        provenance["data"] = ["generated scenes", *(folder.resolve().name for folder in recorded.folders)]
+
+    def sample(seed: int, size: int) -> Pairs:
+        generator = torch.Generator(config.device).manual_seed(seed)
+        real = int(size * recorded_share + torch.rand(())) if recorded else 0
+        if recorded and real == size:
+            return recorded.sample(size, generator)
+        made = rgbd_pairs.generated(size - real, generator, photos, object_share=object_share)
+        return rgbd_pairs.joined(made, recorded.sample(real, generator)) if recorded and real else made
+
+    def losses(pairs: Pairs) -> dict[str, Tensor]:
+        estimate = unroll(pairs.first, pairs.second, AS_PUBLISHED, network)
+        return {"epe_m": _errors(estimate, pairs).sum(0).mean()}
+
+    def validate(average: nn.Module) -> Validation:
+        assert isinstance(average, Aligner)
+        scores = {}
+        for name, share in (("object_epe_cm", 1.0), ("camera_epe_cm", 0.0)):
+            generator, errors = torch.Generator(config.device).manual_seed(VALIDATION_SEED), []
+            for _ in range(VALIDATION_BATCHES):
+                pairs = rgbd_pairs.generated(config.batch or 4, generator, other_photos, object_share=share)
+                estimate = unroll(pairs.first, pairs.second, AS_PUBLISHED, average)
+                errors.append(_errors(estimate, pairs)[-1])
+            scores[name] = 100 * float(torch.cat(errors).mean())
+        pictures = torch.stack([pairs.first.grey, pairs.second.grey, estimate.weights / 2], 1)
+        return Validation(scores, pictures[:4, :, None])
+
+    return Task(
+        network=network,
+        architecture=ARCHITECTURE,
+        settings=chosen,
+        sample=sample,
+        losses=losses,
+        validate=validate,
+        steps=3000,
+        batch=4,
+        rate=1e-3,
+        provenance=provenance,
+    )
+
+
+def _errors(estimate: Estimate, pairs: Pairs) -> Tensor:
+    """Return the end-point error of each pair after each level, (levels, batch), in metres."""
+    return end_point_error(torch.stack(estimate.transforms), pairs.truth, pairs.first.depth, pairs.first.camera)
