@@ -1,0 +1,49 @@
+"""Training on several GPUs or machines under `torchrun`. With one process, all of this does nothing."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, distributed
+
+from stabilize.errors import OptionError
+
+
+@contextmanager
+def joined(device: str) -> Iterator[torch.device]:
+    """Join the other processes, if `torchrun` started any, and yield the device that is this one's."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if device == "auto":
+        device = "cuda" if present["cuda"] else "cpu"  # MPS lacks the gradient of grid_sample
+    if not present[device]:
+        raise OptionError(f"device is {device}, but torch finds none here")
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    if device == "cuda":
+        torch.cuda.set_device(index)
+    if distributed.is_torchelastic_launched():
+        distributed.init_process_group("nccl" if device == "cuda" else "gloo")
+    try:
+        yield torch.device(device, index) if device == "cuda" else torch.device(device)
+    finally:
+        if distributed.is_initialized():
+            distributed.destroy_process_group()
+
+
+def rank() -> int:
+    """Return this process's number. Only number 0 writes files and talks to the user."""
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def count() -> int:
+    """Return the number of processes."""
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def average(tensors: Sequence[Tensor]) -> None:
+    """Replace each tensor by its mean over the processes, in one exchange."""
+    if count() > 1:
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        distributed.all_reduce(flat)
+        for tensor, part in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(part.view(tensor.shape) / count())
