@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.alignment.planar import to_pixels, transformed
+from stabilize.alignment.planar import Matrix, to_pixels, transformed
 from stabilize.frames import Layout
 
 PX = 2 / 640
@@ -44,6 +44,13 @@ class View:
     def in_pixels(self, mesh: NDArray[Any]) -> NDArray[np.float32]:
         """Return a mesh of unit coordinates as luma pixels, as `render.compose` takes it."""
         return transformed(self.to_pixels, mesh).astype(np.float32)
+
+    def matrix_in_pixels(self, warp: Matrix, corner: tuple[int, ...] = (0, 0)) -> Matrix:
+        """Return a warp of unit coordinates as one of luma pixels, the picture's first pixel lying at `corner`."""
+        pixels = self.to_pixels.copy()
+        pixels[:2, 2] += corner
+        matrix = pixels @ warp @ np.linalg.inv(pixels)
+        return np.asarray(matrix / matrix[2, 2])
 
     def from_pixels(self, mesh_px: NDArray[Any]) -> NDArray[np.float64]:
         """Return a corner-to-corner mesh of luma pixels, of any shape, in unit coordinates at this view's nodes."""

@@ -1,5 +1,6 @@
 """The `stabilize` program: its commands, and how errors end it."""
 
+import signal
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -9,6 +10,7 @@ import typer
 from stabilize.cli.console import say
 from stabilize.errors import StabilizeError
 
+INTERRUPTED = 130  # the status that Typer gives Ctrl-C
 COMMANDS = {
     "Everyday": ("run", "score", "compare"),
     "Research": ("dgp", "synth", "train", "weights", "align", "study"),
@@ -33,8 +35,13 @@ def build(names: list[str]) -> typer.Typer:
 
 def main() -> None:
     """Run the command line."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` removes temporary files too
     try:
-        build([name for name in sys.argv[1:2] if not name.startswith("-")])()
+        build([name for group in COMMANDS.values() for name in group if [name] == sys.argv[1:2]])()
+    except SystemExit as end:
+        if end.code == INTERRUPTED:
+            say("interrupted")
+        raise
     except StabilizeError as error:
         say(f"error: {error}")
         sys.exit(1)

@@ -1,0 +1,82 @@
+"""Choosing the camera's path: each frame's correction, within what the borders allow.
+
+The corrections are solved for directly, so no long product of homographies ever forms. They minimise their own size
+plus the corrected camera's acceleration, on the frames' true times. A steady pan has no acceleration and is kept.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stabilize.camera.correction import COUNT, SCALE, SHEAR, STRETCH, ZOOM, Array, Basis
+from stabilize.camera.quadratic import Term, minimise
+from stabilize.camera.shot import Shot
+from stabilize.camera.view import PX
+
+SHAPE_PACE_S = 0.17  # stretch, shear and perspective follow the camera within this time, or the picture would deform
+ZOOM_COST = 1.0  # against a correction of the same size
+ZOOM_PACE_S = 2.0
+MAX_STRETCH = 0.024  # half the relative difference between the most and the least stretched direction
+FIXED = 1e12  # a weight that nothing outweighs
+TRACKING = 1e6  # the weight of a wanted speed, in pixels a frame
+
+
+class Bounds(NamedTuple):
+    """Linear limits on each frame's correction: corrections @ limits.T <= room."""
+
+    limits: Array  # (count, 9)
+    room: Array  # (frames, count)
+
+
+class Wish(NamedTuple):
+    """A path to stay near: its corrections (frames, 9), and its camera's steps (frames - 1, 9)."""
+
+    corrections: Array
+    steps: Array
+    exact: bool  # hold its speed, rather than its acceleration
+
+
+def bounded(border: Bounds, max_zoom: float) -> Bounds:
+    """Add the limits on zoom and distortion to those of the border."""
+    angles = np.arange(8) * np.pi / 4
+    limits = np.zeros((len(angles) + 1, COUNT))
+    limits[:-1, STRETCH], limits[:-1, SHEAR] = np.cos(angles), np.sin(angles)
+    limits[-1, [ZOOM, SCALE]] = 1, -1
+    room = np.append(np.full(len(angles), MAX_STRETCH), 1 - 1 / max_zoom + 1e-5) / PX
+    return Bounds(np.vstack([border.limits, limits]), np.hstack([border.room, np.tile(room, (len(border.room), 1))]))
+
+
+def solve_path(
+    shot: Shot, basis: Basis, bounds: Bounds, pinned: Array, *, smooth_s: float, rigid: bool, wish: Wish | None = None
+) -> Array:
+    """Return the corrections (frames, 9), the first of which are `pinned`. Without a wish, the smoothest path."""
+    length, gaps = shot.length, shot.gaps_s
+    usual = float(np.median(gaps))
+    smooth_s = max(smooth_s, usual / 100)
+    spans = np.concatenate([gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]]) / usual
+    wish = wish or Wish(np.zeros((length, COUNT)), np.zeros((length - 1, COUNT)), exact=False)
+
+    stiffness = np.ones(COUNT)
+    stiffness[STRETCH:ZOOM] = max(smooth_s / SHAPE_PACE_S, 1) ** 4
+    stiffness[ZOOM] = ZOOM_COST
+    if rigid:
+        stiffness[SCALE:ZOOM] = FIXED
+    size = Term(np.ones((length, 1)), np.outer(spans, stiffness * basis.mass))
+    size.weights[: len(pinned)] = FIXED
+    centre = np.concatenate([pinned, wish.corrections[len(pinned) :]])
+
+    speeds = np.where(np.arange(COUNT) == ZOOM, ZOOM_COST * ZOOM_PACE_S**2, 0) + wish.exact * TRACKING * usual**2
+    speed = Term(np.column_stack([-1 / gaps, 1 / gaps]), np.outer(gaps / usual, speeds * basis.mass))
+
+    before, after = 1 / gaps[:-1], 1 / gaps[1:]
+    taps = np.column_stack([before, -before - after, after]) / (spans[1:-1, None] * usual)
+    trust = np.minimum(shot.confidences[1:-1], shot.confidences[2:]) ** 2
+    acceleration = Term(taps, np.outer(spans[1:-1] * trust * smooth_s**4, basis.mass))
+
+    def offsets(x: Array) -> list[Array]:
+        velocity = (basis.steps(x, shot.transforms) - wish.steps - np.diff(x, axis=0)) / gaps[:, None]
+        return [-centre, velocity, np.diff(velocity, axis=0) / (spans[1:-1, None] * usual)]
+
+    room = bounds.room.copy()
+    room[: len(pinned)] = np.maximum(room[: len(pinned)], pinned @ bounds.limits.T + 1)
+    return minimise([size, speed, acceleration], offsets, bounds.limits, room)

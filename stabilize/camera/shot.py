@@ -1,0 +1,99 @@
+"""A stretch of one shot as arrays, and following points of the scene through it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from stabilize.camera.motion import Motion
+from stabilize.camera.view import View
+
+CLOCK_ERROR = 0.1  # of a frame's duration: less is a rounded or jittery timestamp, not a change of rate
+SHORTEST_GAP = 0.25  # of the usual duration
+
+
+class Shot:
+    """Consecutive frames that moved, at least two. The first one's motion is not used."""
+
+    def __init__(self, motions: Sequence[Motion], view: View) -> None:
+        self.view, self.length = view, len(motions)
+        self.transforms = np.array([motion.transform for motion in motions])
+        self.inverses = np.linalg.inv(self.transforms)
+        self.confidences = np.array([motion.confidence for motion in motions])
+        self.thumbnails = [motion.thumbnail for motion in motions]
+        none = np.zeros(view.nodes.shape, np.float32)
+        self.residuals = np.array([none if motion.residual is None else motion.residual for motion in motions])
+        self.gaps_s = _regular(np.diff([motion.time_s for motion in motions]))
+        self.times_s = np.concatenate([[0], self.gaps_s.cumsum()])
+
+    def follow(self, index: int, points: NDArray[Any], first: int, last: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Follow (count, 2) points of frame `index` through frames `first` to `last`.
+
+        Returns two arrays (frames, count, 2): where they are, and how much of the way there was residual motion.
+        """
+        points = np.ascontiguousarray(points, np.float64)
+        return _follow(points, index, first, last, self.transforms, self.inverses, self.residuals, self.view.limit)
+
+
+def _regular(gaps_s: NDArray[np.float64]) -> NDArray[np.float64]:
+    median = np.median(gaps_s)
+    near = np.abs(gaps_s / median - 1) < CLOCK_ERROR
+    usual = gaps_s[near].mean() if near.any() else median
+    frames = gaps_s / usual
+    frames = np.where(np.abs(frames - frames.round()) < CLOCK_ERROR, frames.round(), frames)
+    return np.asarray(np.maximum(frames, SHORTEST_GAP) * usual)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+def bilinear(image: NDArray[Any], x: float, y: float) -> float:
+    """Sample a 2-D array between its elements; beyond its edge, the edge holds."""
+    x, y = min(max(x, 0.0), image.shape[1] - 1.001), min(max(y, 0.0), image.shape[0] - 1.001)
+    i, j, one = np.uint64(x), np.uint64(y), np.uint64(1)
+    x, y = x - i, y - j
+    upper, lower = (
+        image[j, i] * (1 - x) + image[j, i + one] * x,
+        image[j + one, i] * (1 - x) + image[j + one, i + one] * x,
+    )
+    return upper * (1 - y) + lower * y  # type: ignore[no-any-return]
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+def _mapped(warp: NDArray[np.float64], x: float, y: float) -> tuple[float, float]:
+    w = 1 / max(warp[2, 0] * x + warp[2, 1] * y + warp[2, 2], 0.1)
+    return (warp[0, 0] * x + warp[0, 1] * y + warp[0, 2]) * w, (warp[1, 0] * x + warp[1, 1] * y + warp[1, 2]) * w
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _follow(
+    points: NDArray[np.float64],
+    index: int,
+    first: int,
+    last: int,
+    transforms: NDArray[np.float64],
+    inverses: NDArray[np.float64],
+    residuals: NDArray[np.float32],
+    limit: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    where, strayed = np.empty((last - first + 1, len(points), 2)), np.empty((last - first + 1, len(points), 2))
+    for p in range(len(points)):
+        for axis in range(2):
+            where[index - first, p, axis], strayed[index - first, p, axis] = points[p, axis], 0.0
+    middle_x, middle_y = (residuals.shape[2] - 1) / 2, (residuals.shape[1] - 1) / 2
+    scale_x, scale_y = middle_x / limit[0], middle_y / limit[1]
+    for step in (-1, 1):
+        for frame in range(index, last if step > 0 else first, step):
+            link, now = frame + (step > 0), frame - first
+            warp = inverses[link] if step > 0 else transforms[link]
+            across, down = residuals[link, :, :, 0], residuals[link, :, :, 1]
+            for p in range(len(points)):
+                x, y = where[now, p, 0], where[now, p, 1]
+                if step > 0:
+                    x, y = _mapped(warp, x, y)
+                column, row = middle_x + x * scale_x, middle_y + y * scale_y
+                dx, dy = -step * bilinear(across, column, row), -step * bilinear(down, column, row)
+                x, y = (x + dx, y + dy) if step > 0 else _mapped(warp, x + dx, y + dy)
+                where[now + step, p, 0], where[now + step, p, 1] = x, y
+                strayed[now + step, p, 0], strayed[now + step, p, 1] = strayed[now, p, 0] + dx, strayed[now, p, 1] + dy
+    return where, strayed
