@@ -83,7 +83,13 @@ def _describe(source: str, path: Path) -> dict[str, Any]:
     header, arrays = store.read(path)
     facts = [f"{name} {header.provenance[name]}" for name in ("stage", "steps", "data") if name in header.provenance]
     parameters = sum(array.size for array in arrays.values())
-    return {"source": source, "path": str(path), **asdict(header), "parameters": parameters, "training": ", ".join(facts)}
+    return {
+        "source": source,
+        "path": str(path),
+        **asdict(header),
+        "parameters": parameters,
+        "training": ", ".join(facts),
+    }
 
 
 def _table(rows: list[dict[str, Any]]) -> str:

@@ -62,9 +62,7 @@ class Synthesis(nn.Module):
         return painted
 
 
-def paint(
-    frames: Iterable[NDArray[np.uint8]], weights: str | Path, device: str = "cpu"
-) -> Iterator[NDArray[np.uint8]]:
+def paint(frames: Iterable[NDArray[np.uint8]], weights: str | Path, device: str = "cpu") -> Iterator[NDArray[np.uint8]]:
     """Yield a stabilized frame for each RGB frame (h, w, 3) of one shot. The end frames stand in for missing ones."""
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -51,6 +51,16 @@ def video_trunk(reference: str) -> nn.Sequential:
         raise WeightsError(f"the backbone {reference} is laid out as neither r3d_18 nor ResNet-18") from error
 
 
+def to_inflate(reference: str | None) -> str:
+    """Return the ResNet-18 that stands in for a video network: the image backbone, unless that is a VGG."""
+    return DEFAULT if reference is None or "features.0.weight" in _read(reference) else reference
+
+
+def public_name(reference: str) -> str:
+    """Return a Hub id as it is, and of a file only its name: a run folder may be published."""
+    return Path(reference).name if Path(reference).expanduser().exists() else reference
+
+
 def _read(reference: str) -> State:
     local = Path(reference).expanduser()
     if local.exists() or local.suffix in (".safetensors", ".pth", ".pt"):

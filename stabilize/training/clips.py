@@ -1,11 +1,13 @@
 """A batch of training clips, and the supplement's augmentations (section 4)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from stabilize.networks.stabilizer import WINDOW
 
 MAX_BRIGHTNESS, MAX_CONTRAST, MAX_GAMMA = 1.2, 1.25, 1.3  # factors, either way
 MAX_HUE_RADIANS = 0.3
@@ -13,16 +15,29 @@ MAX_HUE_RADIANS = 0.3
 
 @dataclass(frozen=True)
 class Clips:
-    """Views of the same moments, each (batch, frames, 3, h, w), RGB in 0..1."""
+    """Views of the same moments, each (batch, frames, 3, h, w), RGB in 0..1.
+
+    The last two have a frame for each whole window of the first two: two fewer at either end.
+    """
 
     unstable: Tensor
-    stable: Tensor | None = None  # the twin
-    clean: Tensor | None = None  # `unstable` without the camera's flaws; only generated scenes have it
-    anchor: Tensor | None = None  # stable footage that looks like `unstable`
+    clean: Tensor  # `unstable` without the camera's flaws, as far as that is known
+    target: Tensor  # what the network is to give
+    anchor: Tensor  # stable footage that looks like `unstable`
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Clips":
         """Return the clips with one change made to every view."""
-        return Clips(**{name: change(view) for name, view in vars(self).items() if view is not None})
+        return Clips(*map(change, vars(self).values()))
+
+
+def joined(batches: Sequence[Clips]) -> Clips:
+    """Return several batches as one."""
+    return Clips(*map(torch.cat, zip(*(vars(batch).values() for batch in batches), strict=True)))
+
+
+def windows(clips: Tensor) -> Tensor:
+    """Return every run of five frames in clips (batch, frames, ...), as (batch * (frames - 4), 5, ...)."""
+    return clips.unfold(1, len(WINDOW), 1).movedim(-1, 2).flatten(0, 1)
 
 
 def augmented(clips: Clips) -> Clips:

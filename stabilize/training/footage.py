@@ -4,6 +4,7 @@ Clips are decoded once, scaled down, into unnamed temporary files, so that any p
 does not grow with the data.
 """
 
+import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,13 +15,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize import video
 from stabilize.errors import InputError, TrainingError
+from stabilize.networks.stabilizer import WINDOW
 from stabilize.training import pairs
 
 Frames = NDArray[np.uint8]  # (frames, height, width, 3)
 
+MIDDLE = slice(len(WINDOW) // 2, -(len(WINDOW) // 2))  # the frames of a clip that have a whole window
 SHORT_SIDE_PX = 288  # near the size at which the methods run the network
+MAX_RESIZE = 1.25  # a factor, either way, between a patch and what it is cut from
 CANDIDATES = 4  # moments of stable footage that are searched when a clip has no counterpart there
 
 
@@ -33,6 +36,10 @@ class Shot:
     unstable: Frames
     stable: Frames
 
+    def part(self, start: int, end: int) -> "Shot":
+        """Return some of the frames."""
+        return Shot(self.name, self.start + start, self.unstable[start:end], self.stable[start:end])
+
 
 def read_shots(folder: Path, chosen: Sequence[pairs.Pair], *, frames_each: int, patch: int) -> list[Shot]:
     """Return the shots in the first `frames_each` frames of each pair."""
@@ -42,12 +49,14 @@ def read_shots(folder: Path, chosen: Sequence[pairs.Pair], *, frames_each: int, 
         if unstable.shape != stable.shape:
             raise InputError(f"the twins of {pair.name} in {folder} differ in size or length")
         edges = [0, *(cut for cut in pair.cuts if 0 < cut < len(stable)), len(stable)]
-        shots += [Shot(pair.name, start, unstable[start:end], stable[start:end]) for start, end in pairwise(edges)]
+        shots += [Shot(pair.name, 0, unstable, stable).part(start, end) for start, end in pairwise(edges)]
     return shots
 
 
 def read_stable(folder: Path, *, frames: int, patch: int, length: int) -> dict[str, Frames]:
     """Return stable clips by name: those of DeepStab's `stable/`, a pair folder's twins, or else all in the folder."""
+    from stabilize import video  # generated scenes need no decoder
+
     if not folder.is_dir():
         raise InputError(f"--stable {folder} is not a folder")
     if (folder / pairs.MANIFEST).exists():
@@ -96,12 +105,14 @@ def _key(name: str) -> str:
 
 
 def _decoded(path: Path, most: int, patch: int) -> Frames:
+    from stabilize import video
+
     shapes = []
     try:
         with tempfile.TemporaryFile() as file:
             for frame in islice(video.read_rgb(path), most):
                 short = min(frame.shape[:2])
-                scale = max(patch, min(short, SHORT_SIDE_PX)) / short
+                scale = max(math.ceil(MAX_RESIZE * patch), min(short, SHORT_SIDE_PX)) / short
                 method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
                 scaled = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=method)
                 file.write(scaled.tobytes())

@@ -10,15 +10,6 @@ MOTION_MARGIN = 1.0
 EPSILON = 1e-5
 
 
-def features(trunk: nn.Sequential, pictures: Tensor) -> list[Tensor]:
-    """Return the features of pictures (batch, 3, h, w) at each depth of an image trunk."""
-    found = []
-    for depth in trunk:
-        pictures = depth(pictures)
-        found.append(pictures)
-    return found
-
-
 def perceptual(output: Tensor, target: Tensor) -> Tensor:
     """Return the mean squared distance of two feature maps, over the target's power so that backbones compare."""
     return F.mse_loss(output.float(), target.float()) / (target.float().square().mean() + EPSILON)

@@ -1,0 +1,149 @@
+"""What the stabilizer's stages train and validate on: generated scenes, and pairs where there are some."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from stabilize.errors import InputError
+from stabilize.networks.stabilizer import WINDOW
+from stabilize.training import footage, pairs, scenes
+from stabilize.training.clips import Clips, joined, windows
+from stabilize.training.footage import Frames, Shot
+from stabilize.training.photos import load_photos
+from stabilize.training.task import Config
+
+DEFAULT_PAIRS = Path("pairs")
+HELD_OUT_ONE_IN = 10
+PHOTO_PATCHES = 3.2  # the side of a photo's tile, in patches: room for the camera to move
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """Draws clips of `length` frames, `patch` pixels square."""
+
+    photos: Tensor
+    shots: list[Shot]
+    stable: dict[str, Frames]
+    patch: int
+    length: int
+
+    def mixed(self, seed: int, count: int, real_share: float) -> Clips:
+        """Draw a batch in which each clip comes from the pairs, if there are any, with this chance."""
+        real = int(np.random.default_rng(seed).binomial(count, real_share)) if self.shots else 0
+        parts = ((self.real, real), (self.generated, count - real))
+        return joined([draw(seed, size) for draw, size in parts if size])
+
+    def scenes(self, seed: int, count: int) -> scenes.Scenes:
+        """Draw the scenes that `generated` renders."""
+        return scenes.draw(self.photos, count=count, frames=self.length, size=(self.patch, self.patch), seed=seed)
+
+    def generated(self, seed: int, count: int) -> Clips:
+        """Render scenes. A target is the view from its window's mean position, which is all that five frames tell."""
+        drawn = self.scenes(seed, count)
+        clean = drawn.clean()
+        unstable = drawn.sensor.record(clean)
+        states = windows(drawn.shaky_states).mT @ self.photos.new_tensor(WINDOW)
+        target = replace(drawn, stable_states=states.unflatten(0, (count, -1))).stable()
+        if self.length == len(WINDOW):
+            return Clips(unstable, clean, target, target)
+        if not self.stable:
+            return Clips(unstable, clean, target, drawn.stable(footage.MIDDLE))
+        random = np.random.default_rng(seed)
+        patches = (255 * unstable[:, footage.MIDDLE]).byte().permute(0, 1, 3, 4, 2).contiguous().cpu().numpy()
+        anchors = (footage.find_anchor(patch, self.stable, random) for patch in patches)
+        return Clips(unstable, clean, target, self._batch(anchors))
+
+    def real(self, seed: int, count: int) -> Clips:
+        """Cut patches from the pairs."""
+        random = np.random.default_rng(seed)
+        room = np.array([len(shot.stable) - self.length + 1 for shot in self.shots])
+        cuts = [self._cut(self.shots[index], random) for index in random.choice(len(room), count, p=room / room.sum())]
+        unstable, target, anchor = (self._batch(views) for views in zip(*cuts, strict=True))
+        return Clips(unstable, unstable, target, anchor)
+
+    def _cut(self, shot: Shot, random: np.random.Generator) -> tuple[Frames, Frames, Frames]:
+        frames, height, width, _ = shot.stable.shape
+        side = min(height, width, round(self.patch * footage.MAX_RESIZE ** random.uniform(-1, 1)))
+        t, y, x = (int(random.integers(room + 1)) for room in (frames - self.length, height - side, width - side))
+        unstable, twin = (
+            clip[t : t + self.length, y : y + side, x : x + side] for clip in (shot.unstable, shot.stable)
+        )
+        anchor = target = twin[footage.MIDDLE]
+        if self.stable:
+            origin = shot.name, shot.start + t + footage.MIDDLE.start
+            anchor = footage.find_anchor(unstable[footage.MIDDLE], self.stable, random, origin)
+        return unstable, target, anchor
+
+    def _batch(self, clips: Iterable[Frames]) -> Tensor:
+        tensors = (torch.tensor(clip, device=self.photos.device).permute(0, 3, 1, 2) / 255 for clip in clips)
+        size = self.patch, self.patch
+        return torch.stack([F.interpolate(clip, size, mode="bicubic", antialias=True) for clip in tensors]).clamp(0, 1)
+
+
+@dataclass(frozen=True)
+class Data:
+    """A run's data, and what is said and recorded about it."""
+
+    training: Source
+    held_out: Source  # of single windows, from other photos and other pairs
+    notes: list[str]
+    provenance: dict[str, Any]
+
+
+def load(config: Config, *, patch: int, length: int, frames: int) -> Data:
+    """Read the photos, up to `frames` frames of the pairs, and as many of stable footage."""
+    photos = load_photos(config.photos, side=round(PHOTO_PATCHES * patch)).to(config.device)
+    kept = max(1, len(photos) - max(1, len(photos) // HELD_OUT_ONE_IN))
+    origin = f"scenes generated from {'photos' if config.photos else 'painted pictures'}"
+    folder = config.data or DEFAULT_PAIRS
+    shots: list[Shot] = []
+    held_out: list[Shot] = []
+    if config.data or folder.exists():
+        shots, held_out = _split(folder, patch=patch, length=length, frames=frames)
+        origin = f"{len({shot.name for shot in shots})} pairs and {origin}"
+        notes = [f"training on {origin}; the pairs are in {folder}"]
+    else:
+        notes = [f"there is no {folder}/, so training on {origin}"]
+    provenance: dict[str, Any] = {"data": origin}
+    stable = {}
+    if config.stable:
+        stable = footage.read_stable(config.stable, frames=frames, patch=patch, length=length)
+        provenance["stable_clips"] = len(stable)
+        notes.append(f"stable footage: {len(stable)} clips in {config.stable}")
+    elif length > len(WINDOW):
+        notes.append("with no --stable, the stable twins serve as stable footage")
+    if clips := [*(shot.stable for shot in shots), *stable.values()]:
+        provenance["footage"] = _fingerprint(clips)
+    training = Source(photos=photos[:kept], shots=shots, stable=stable, patch=patch, length=length)
+    others = Source(photos=photos[kept - len(photos) :], shots=held_out, stable={}, patch=patch, length=len(WINDOW))
+    return Data(training, others, notes, provenance)
+
+
+def _split(folder: Path, *, patch: int, length: int, frames: int) -> tuple[list[Shot], list[Shot]]:
+    """Return shots to train on and shots to hold out: whole pairs, or the end of the only one."""
+    usable = pairs.usable(folder)
+    shots = footage.read_shots(folder, usable, frames_each=max(length, frames // max(1, len(usable))), patch=patch)
+    shots = [shot for shot in shots if len(shot.stable) >= length]
+    if not shots:
+        raise InputError(f"{folder} holds no usable pair with a shot of {length} frames or more")
+    names = sorted({shot.name for shot in shots})
+    if len(names) > 1:
+        held = set(names[::-HELD_OUT_ONE_IN])
+        return [shot for shot in shots if shot.name not in held], [shot for shot in shots if shot.name in held]
+    *others, last = shots
+    at = len(last.stable) - max(len(WINDOW), len(last.stable) // HELD_OUT_ONE_IN)
+    if at < length:
+        return shots, []
+    return [*others, last.part(0, at)], [last.part(at, len(last.stable))]
+
+
+def _fingerprint(clips: Iterable[Frames]) -> str:
+    """Return a short hash that changes with the footage, so that a run is never resumed on other data."""
+    return hashlib.sha256(b"".join(b"%d" % len(clip) + clip[0].tobytes() for clip in clips)).hexdigest()[:12]
