@@ -7,11 +7,10 @@ import cv2
 import numpy as np
 
 from stabilize.frames import Plane
-from stabilize.metrics.matching import MIN_MATCHES, Homography, Points, corners, follow, matched, search, transformed
-from stabilize.metrics.views import View
+from stabilize.metrics.matching import MIN_MATCHES, Homography, matched, track, transformed
+from stabilize.metrics.views import Points, View
 
-SURE_SHARE = 0.6  # of the corners; with fewer on one homography, look for a better start
-MIN_SHARE = 0.2
+MIN_SHARE = 0.2  # of the corners, on one homography
 CONSENSUS_PX = 2.0
 SETTLED = 0.03  # a fit whose 2x2 part is further than this from its start is biased, and is repeated
 MAX_STRETCH_ERROR = 0.01  # standard error; the worst frame sets the distortion, so a loose fit must not count
@@ -46,11 +45,7 @@ class Comparison:
         """Return how `view` differs from `reference`, or None if the two cannot be matched."""
         if self._guess is None:
             self._guess = np.diag([*np.divide(reference.size, view.size), 1])
-        points = corners(view.texture)
-        fit = _fit(view, reference, points, self._guess)
-        if (not fit or fit.share < SURE_SHARE) and (guess := search(view.texture, reference.texture)) is not None:
-            fits = filter(None, (fit, _fit(view, reference, points, guess)))
-            fit = max(fits, key=lambda candidate: candidate.share, default=None)
+        fit = _fit(view, reference, self._guess)
         if not fit or fit.share < MIN_SHARE or fit.stretch_error > MAX_STRETCH_ERROR:
             return None
         self._guess = fit.homography
@@ -83,8 +78,9 @@ def paired_by_time(views: Iterable[View], references: Iterable[View]) -> Iterato
         yield None, following
 
 
-def _fit(view: View, reference: View, points: Points, guess: Homography, again: bool = True) -> _Fit | None:
-    moved = follow(view.texture, reference.texture, points, guess)
+def _fit(view: View, reference: View, guess: Homography, again: bool = True) -> _Fit | None:
+    points = view.corners
+    moved = track(view.texture, reference.texture, points, guess)
     source, target = points[matched(moved)], moved[matched(moved)]
     if len(source) < MIN_MATCHES:
         return None
@@ -93,7 +89,7 @@ def _fit(view: View, reference: View, points: Points, guess: Homography, again: 
         return None
     homography, agree = np.asarray(found, np.float64), mask.ravel().astype(bool)
     if again and np.abs(_linear_part(homography, view) - _linear_part(guess, view)).max() > SETTLED:
-        return _fit(view, reference, points, homography, again=False)
+        return _fit(view, reference, homography, again=False)
     noise_px = np.sqrt(np.mean((transformed(source[agree], homography) - target[agree]) ** 2))
     return _Fit(homography, agree.sum() / len(points), noise_px * _leverage(source[agree] - view.centre))
 

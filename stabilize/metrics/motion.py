@@ -7,10 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.metrics.matching import MIN_MATCHES, Points, corners, follow, matched, search
-from stabilize.metrics.views import REPORTED_SIDE_PX, View
+from stabilize.metrics.matching import MIN_MATCHES, matched, track
+from stabilize.metrics.views import REPORTED_SIDE_PX, Points, View
 
-SURE_SHARE = 0.6  # of the corners; with fewer followed, the picture may have jumped, so search for it
 MIN_SHARE = 0.25  # of the corners; fewer can agree by chance, or be a logo that outlasts a cut
 CONSENSUS_PX = 3.0  # parallax keeps real scenes from fitting a rigid motion more closely
 LOW_BINS = 5  # the supplement's components 2 to 6
@@ -43,7 +42,7 @@ def with_neighbours(views: Iterable[View]) -> Iterator[Neighbours]:
 def measure_step(neighbours: Neighbours) -> Step:
     """Follow a frame's corners one frame back and one frame on."""
     before, view, after = neighbours
-    points = corners(view.texture)
+    points = view.corners
     scale = REPORTED_SIDE_PX / max(view.size)
     earlier, back = _track(view, before, points)
     later, _ = _track(view, after, points)
@@ -62,9 +61,7 @@ def _track(view: View, other: View | None, points: Points) -> tuple[Points, NDAr
     lost = np.full_like(points, np.nan), None
     if other is None or len(points) < MIN_MATCHES:
         return lost
-    moved = follow(view.texture, other.texture, points)
-    if matched(moved).mean() < SURE_SHARE and (guess := search(view.texture, other.texture)) is not None:
-        moved = max(moved, follow(view.texture, other.texture, points, guess), key=lambda found: matched(found).sum())
+    moved = track(view.texture, other.texture, points)
     found = matched(moved)
     if found.sum() < max(MIN_MATCHES, MIN_SHARE * len(points)):
         return lost

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -15,8 +16,14 @@ SMALLEST_SIDE_PX = 256  # smaller pictures are enlarged, to leave room for enoug
 SHADING_SHARE = 1 / 16  # of the long side: brightness changes wider than this are light, not texture
 CONTRAST_LEVELS = 30  # the standard deviation that every frame's texture is brought to
 FLAT_LEVELS = 0.25  # of 255: texture weaker than this is rounding, and is not amplified further
+CORNERS = 160
+CORNER_SPACING_SHARE = 1 / 36  # of the long side; spreads the corners over the picture
+WINDOW_PX = 16  # around a point; a multiple of 8 is OpenCV's vectorised path
 
 Image = NDArray[np.uint8]
+
+Points = NDArray[np.float32]
+"""(count, 2): x and y in working pixels."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,20 @@ class View:
     def centre(self) -> NDArray[np.float64]:
         return (np.array(self.size) - 1) / 2
 
+    @cached_property
+    def corners(self) -> Points:
+        """Well-spread points that can be followed in both directions."""
+        half = cv2.pyrDown(self.texture)
+        found = cv2.goodFeaturesToTrack(half, CORNERS, 0.01, max(half.shape) * CORNER_SPACING_SHARE)
+        points = np.empty((0, 2), np.float32) if found is None else np.asarray(found, np.float32).reshape(-1, 2) * 2
+        return points[inside(points, self.texture)]
+
+
+def inside(points: Points, image: Image) -> NDArray[np.bool_]:
+    """Tell which points have their whole window within the picture."""
+    margin = WINDOW_PX / 2
+    return np.asarray(((points >= margin) & (points <= np.array(image.shape[::-1]) - 1 - margin)).all(axis=1))
+
 
 def view_of(frame: Frame, layout: Layout, upright: Callable[[Plane], Plane] = np.asarray) -> View:
     """Prepare a frame. `upright` turns a stored plane as players show it."""
@@ -44,9 +65,9 @@ def view_of(frame: Frame, layout: Layout, upright: Callable[[Plane], Plane] = np
     side = float(np.clip(shape.max(), SMALLEST_SIDE_PX, REPORTED_SIDE_PX))
     width, height = np.maximum(np.rint(shape * side / shape.max()), 2).astype(int).tolist()
     grey = small_luma(frame, layout, (width, height))
-    detail = cv2.subtract(grey, cv2.blur(grey, (round(side * SHADING_SHARE) | 1,) * 2))
-    contrast = max(cv2.norm(detail) / np.sqrt(detail.size), FLAT_LEVELS / 255)
-    texture = cv2.addWeighted(detail, CONTRAST_LEVELS / contrast, detail, 0, 128, dtype=cv2.CV_8U)
+    shading = cv2.blur(grey, (round(side * SHADING_SHARE) | 1,) * 2)
+    gain = CONTRAST_LEVELS / max(cv2.norm(grey, shading) / np.sqrt(grey.size), FLAT_LEVELS / 255)
+    texture = cv2.addWeighted(grey, gain, shading, -gain, 128, dtype=cv2.CV_8U)
     white = layout.peak if layout.black[0] == 0 else 219 << (layout.depth - 8)
     luma = frame.planes[1 if layout.family == "rgb" else 0]
     return View(np.ascontiguousarray(upright(texture)), upright(luma), white, frame.time_s)
