@@ -6,22 +6,27 @@ from typing import TYPE_CHECKING, Any
 from stabilize.errors import InputError, OptionError, OutputError, StabilizeError, TrainingError, WeightsError
 
 if TYPE_CHECKING:
+    from stabilize.arrays import stabilize_arrays
+    from stabilize.batch import Outcome
     from stabilize.many import run_many
-    from stabilize.metrics import Scores, score
+    from stabilize.metrics import Scores, score, score_arrays
     from stabilize.pipeline import Result, run
 
 _HOMES = {
     "run": "pipeline",
     "Result": "pipeline",
     "run_many": "many",
+    "Outcome": "batch",
+    "stabilize_arrays": "arrays",
     "score": "metrics",
+    "score_arrays": "metrics",
     "Scores": "metrics",
-    "align": "alignment",
 }
 
 __all__ = [
     "InputError",
     "OptionError",
+    "Outcome",
     "OutputError",
     "Result",
     "Scores",
@@ -31,6 +36,8 @@ __all__ = [
     "run",
     "run_many",
     "score",
+    "score_arrays",
+    "stabilize_arrays",
 ]
 
 
@@ -38,3 +45,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -42,6 +42,7 @@ class Encoding:
     codec: str | None = None
     crf: float | None = None
     preset: str | None = None
+    keyframe_every: int | None = None  # frames, at most
 
     def __post_init__(self) -> None:
         if self.crf is not None:

@@ -1,10 +1,13 @@
 """Outputs that appear whole or not at all, and never replace anything unasked."""
 
+import glob
 import os
 import secrets
 import shutil
+import time
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stabilize.errors import OutputError
@@ -12,6 +15,7 @@ from stabilize.errors import OutputError
 StrPath = str | os.PathLike[str]
 
 NAME_PART = 48  # characters of an output's name in its temporary's, which must fit in 255 bytes
+ABANDONED_S = 86_400  # untouched for this long, a temporary belongs to no live run
 
 
 def check_output(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -52,6 +56,7 @@ def whole_file(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
         temporary.touch(exist_ok=False)
         try:
             yield temporary
+            check_output(path, overwrite=overwrite)
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
             if overwrite:
@@ -60,6 +65,7 @@ def whole_file(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
                 _claim(temporary, path)
         finally:
             temporary.unlink(missing_ok=True)
+    _sweep(path, overwrite)
 
 
 @contextmanager
@@ -84,12 +90,26 @@ def whole_folder(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
                 earlier.rename(target)
             for leftover in (temporary, earlier):
                 shutil.rmtree(leftover, ignore_errors=True)
+    _sweep(target, overwrite)
 
 
 def _beside(path: Path) -> Path:
     if not path.parent.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name[:NAME_PART]}.{secrets.token_hex(4)}.partial")
+    return path.with_name(f"{_prefix(path)}{secrets.token_hex(4)}.partial")
+
+
+def _prefix(path: Path) -> str:
+    """Return how the names of the temporaries for `path` begin, and those for no other path."""
+    return f".{path.name[:NAME_PART]}.{zlib.crc32(os.fsencode(path.name)):08x}"
+
+
+def _sweep(path: Path, overwrite: bool) -> None:
+    """Remove what killed runs left of `path`. Without `overwrite`, no run that is still alive could finish it now."""
+    for leftover in path.parent.glob(f"{glob.escape(_prefix(path))}*.partial"):
+        with suppress(OSError):
+            if not overwrite or time.time() - leftover.stat().st_mtime > ABANDONED_S:
+                (shutil.rmtree if leftover.is_dir() else os.unlink)(leftover)
 
 
 def _claim(temporary: Path, path: Path) -> None:

@@ -10,8 +10,9 @@ from stabilize.batch import Outcome, run_jobs
 from stabilize.errors import OptionError
 from stabilize.files import StrPath
 from stabilize.naming import Job, is_batch, output_for, plan_batch
-from stabilize.pipeline import Result, Settings, parse_settings, run
+from stabilize.pipeline import Result, run
 from stabilize.progress import Progress, silent
+from stabilize.settings import Settings, parse_settings
 from stabilize.video.encoders import find_encoder
 from stabilize.video.writer import Notify
 

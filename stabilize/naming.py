@@ -4,6 +4,7 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,10 +56,15 @@ def plan_batch(inputs: Sequence[Path], folder: Path | None) -> list[Job]:
         jobs = [job for job in jobs if _key(job.input) not in earlier]
     else:
         jobs = [Job(clip, folder / _writable(clip, relative)) for clip, relative in found.items()]
-        if len({_key(job.output) for job in jobs}) < len(jobs):
+        if len({_key(folder / relative) for relative in found.values()}) < len(jobs):
             # Two cards with the same names: keep as much of their paths as tells them apart.
             root = os.path.commonpath([os.path.dirname(os.path.abspath(clip)) for clip in found])
             jobs = [Job(clip, folder / _writable(clip, Path(os.path.relpath(clip, root)))) for clip in found]
+    # a.dv and a.mod would both become a.mkv, so they keep their extensions too.
+    uses = Counter(_key(job.output) for job in jobs)
+    for index, job in enumerate(jobs):
+        if uses[_key(job.output)] > 1 and job.output.suffix != job.input.suffix:
+            jobs[index] = Job(job.input, job.output.with_suffix(job.input.suffix + ANY_CONTAINER))
     _check_distinct(jobs)
     return jobs
 

@@ -4,50 +4,21 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Unpack
 
 from stabilize import methods
 from stabilize.errors import OptionError
-from stabilize.file_options import Encoding, Fields, Reading
 from stabilize.files import StrPath, check_output
 from stabilize.frames import Frame
 from stabilize.motion_file import motion_file
 from stabilize.naming import output_for
-from stabilize.options import Borders, Device, Method, Options, PathKind
-from stabilize.progress import Progress, silent
+from stabilize.options import Method, Options
+from stabilize.progress import Progress, silent, stoppable
+from stabilize.settings import Settings, parse_settings
 from stabilize.video import open_clip, write_clip
 from stabilize.video.writer import Notify
-
-T = TypeVar("T", Options, Reading, Encoding)
-
-
-class MethodSettings(TypedDict, total=False):
-    """The fields of `Options`, as keywords."""
-
-    method: Method
-    smooth: float
-    path: PathKind
-    borders: Borders
-    max_zoom: float | None
-    rigid: bool
-    weights: str | None
-    device: Device
-    k: int
-    m: int
-
-
-class Settings(MethodSettings, total=False):
-    """Those, and the fields of `Reading` and `Encoding`."""
-
-    start: float | None
-    end: float | None
-    fps: float | None
-    fields: Fields
-    codec: str | None
-    crf: float | None
-    preset: str | None
 
 
 @dataclass(frozen=True)
@@ -93,15 +64,17 @@ def run(
             notify(line)
 
     with ExitStack() as stack:
-        on_motion = None
+        report, on_motion = stack.enter_context(stoppable(progress)), None
         if save_motion is not None:
             _check_motion(Path(save_motion), source.path, target, options, overwrite)
             on_motion = stack.enter_context(motion_file(Path(save_motion), source.layout, overwrite=overwrite))
 
         def frames() -> Iterator[Frame]:  # A generator, so that no work starts before the output is known to be good.
-            yield from methods.stabilized(source, options, progress, on_motion=on_motion)
+            yield from methods.stabilized(source, options, report, on_motion)
 
         written = write_clip(target, source, frames(), encoding=encoding, overwrite=overwrite, notify=note)
+    if patched := source.loss.patched:
+        note(f"errors in {patched} of the input's frames were patched over")
     return Result(
         input=source.path,
         output=target,
@@ -116,22 +89,9 @@ def run(
     )
 
 
-def parse_settings(settings: Settings) -> tuple[Options, Reading, Encoding]:
-    """Return the settings, checked and sorted by the step that they are for."""
-    rest: dict[str, Any] = dict(settings)
-
-    def take(kind: type[T]) -> T:
-        return kind(**{field.name: rest.pop(field.name) for field in fields(kind) if field.name in rest})
-
-    parsed = take(Options), take(Reading), take(Encoding)
-    if rest:
-        raise OptionError(f"unknown setting {next(iter(rest))!r}")
-    return parsed
-
-
 def _check_motion(path: Path, source: Path, output: Path, options: Options, overwrite: bool) -> None:
-    if options.method != "guided":
-        raise OptionError(f"the {options.method} method measures no motion to save; use the guided one")
+    if options.method == "blind":
+        raise OptionError("the blind method measures no motion to save; use the guided one")
     if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(output)):
         raise OptionError(f"{path} cannot hold the motion, since the output goes there")
     check_output(path, overwrite=overwrite, inputs=[source])

@@ -1,6 +1,9 @@
 """How long work reports its progress. The library prints nothing; the command line draws these calls."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from threading import Event
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,3 +21,19 @@ def counted(items: Iterable[T], progress: Progress, task: str, total: int | None
     for done, item in enumerate(items, 1):
         yield item
         progress(task, done, total)
+
+
+@contextmanager
+def stoppable(progress: Progress) -> Iterator[Progress]:
+    """Yield a `progress` that raises once the block has ended, and so stops the threads that were working for it."""
+    ended = Event()
+
+    def report(task: str, done: int, total: int | None) -> None:
+        if ended.is_set():
+            raise CancelledError
+        progress(task, done, total)
+
+    try:
+        yield report
+    finally:
+        ended.set()

@@ -13,12 +13,23 @@ from stabilize.file_options import Fields
 from stabilize.options import Borders, Device, Method, Options, PathKind, check_range
 
 if TYPE_CHECKING:
-    from stabilize.pipeline import Result, Settings
+    from stabilize.pipeline import Result
+    from stabilize.settings import Settings
 
 FAILED, DAMAGED = 1, 3  # exit statuses; 2 is a command line that does not parse
 
+
+def seconds(text: str) -> float:
+    """Read 90, 1:30 or 0:01:30.0."""
+    parts = [float(part) for part in text.split(":", 2)]
+    if len(parts) > 1 and "-" in text:
+        raise ValueError(text)
+    return sum(part * 60**place for place, part in enumerate(reversed(parts)))
+
+
 Steadying = partial(Option, rich_help_panel="Stabilizing")
 Input = partial(Option, rich_help_panel="Input")
+Time = partial(Input, metavar="TIME", parser=seconds)
 Output = partial(Option, rich_help_panel="Output")
 Batch = partial(Option, rich_help_panel="Batches")
 
@@ -38,10 +49,10 @@ def command(
     rigid: Annotated[bool, Steadying("--rigid", help="Only shift and rotate.")] = False,
     weights: Annotated[str | None, Steadying(metavar="REF|none", help="A folder, hf://..., or no network.")] = None,
     device: Annotated[Device, Steadying(help="Where the network runs.")] = Options.device,
-    k: Annotated[int, Steadying("--k", help="For dgp: the frame interpolator's reach.")] = Options.k,
-    m: Annotated[int, Steadying("--m", help="For dgp: the number of iterations.")] = Options.m,
-    start: Annotated[float | None, Input(metavar="SECONDS", help="Begin here.")] = None,
-    end: Annotated[float | None, Input(metavar="SECONDS", help="Stop here.")] = None,
+    k: Annotated[int, Steadying("--k", help="For dgp: interpolation passes between refinements.")] = Options.k,
+    m: Annotated[int, Steadying("--m", help="For dgp: cycles of k passes and one refinement.")] = Options.m,
+    start: Annotated[float | None, Time(help="Begin here: seconds, or M:SS.")] = None,
+    end: Annotated[float | None, Time(help="Stop here.")] = None,
     fps: Annotated[float | None, Input(metavar="RATE", help="Of a folder of images.", show_default="30")] = None,
     fields: Annotated[Fields, Input(help="Overrule the interlacing flag: none, or which field is first.")] = "auto",
     codec: Annotated[str | None, Output(metavar="NAME", help="Any encoder.", show_default="the input's")] = None,
@@ -71,12 +82,14 @@ def command(
         "crf": crf,
         "preset": preset,
     }
+    from stabilize.batch import MAX_WORKERS
     from stabilize.many import run_many
     from stabilize.naming import is_batch
     from stabilize.pipeline import run
 
-    check_range("jobs", jobs, 1)
-    if scheduler is None and not is_batch(inputs):
+    check_range("jobs", jobs, 1, MAX_WORKERS)
+    batch = is_batch(inputs)
+    if scheduler is None and not batch:
         with progress_bars() as progress:
             result = run(
                 inputs[0],
@@ -119,7 +132,8 @@ def command(
                 say(f"skipped {outcome.job.input}: {outcome.job.output} exists")
                 rows.append(names | {"status": "skipped"})
     if as_json:
-        print_json(sorted(rows, key=lambda row: row["input"]))
+        rows.sort(key=lambda row: row["input"])
+        print_json([rows] if batch else rows)  # A folder gives a list, however few its clips.
     skipped = sum(row["status"] == "skipped" for row in rows)
     say(f"{len(rows) - skipped - len(failures)} stabilized, {skipped} skipped, {len(failures)} failed")
     for failure in sorted(failures):

@@ -14,10 +14,11 @@ from stabilize.file_options import Encoding, Fields, Reading
 from stabilize.files import StrPath, check_apart, writing
 from stabilize.frames import Frame, Layout
 from stabilize.video.containers import CONTAINERS, READ_ONLY
-from stabilize.video.images import ImageFolder, exact_rate, images_in, write_images
+from stabilize.video.images import ImageFolder, images_in, write_images
 from stabilize.video.pixels import to_rgb
 from stabilize.video.signal import Signal
 from stabilize.video.source import VideoFile
+from stabilize.video.timing import exact_rate
 from stabilize.video.writer import Notify, Written, write_video
 
 Source = VideoFile | ImageFolder
@@ -70,7 +71,7 @@ def write_clip(
         as_images = names_folder(path)
     if as_images:
         names = source.images if isinstance(source, ImageFolder) else None
-        if isinstance(source, VideoFile) and source.has_sound:
+        if isinstance(source, VideoFile) and source.sound_codecs:
             notify("not kept: sound")
         return write_images(path, source.signal, frames, names=names, encoding=encoding, overwrite=overwrite)
     file = source if isinstance(source, VideoFile) else None

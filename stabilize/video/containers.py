@@ -17,9 +17,13 @@ class Container:
     audio: str | None = "aac"  # the encoder for sound that cannot be copied
     copies: tuple[str, ...] | None = None  # the other tracks' codecs, where the muxer would take any without complaint
     text: str | None = None  # the codec for subtitles that cannot be copied
+    tags: tuple[str, ...] | None = ()  # the file's tags that it holds; None for any
+    sample_rates: tuple[int, ...] = ()  # the only ones that it holds, if it is particular
     rotates: bool = False  # has a display matrix
     chapters: bool = False
+    timecode: bool = False
     constant_rate: bool = False  # counts frames, and holds no times
+    free_clock: bool = False  # plays from its first time, whatever that is
     options: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -28,17 +32,43 @@ class Container:
         return self.muxer in ("mov", "mp4", "3gp")
 
 
-MP4 = Container("mp4", ("h264", "hevc", "av1", "vp9"), text="mov_text", rotates=True, chapters=True)
-MOV = replace(MP4, muxer="mov", video=("h264", "hevc", "prores", "dnxhd", "mjpeg", "png", "qtrle", "cfhd"))
+MP4 = Container(
+    "mp4", ("h264", "hevc", "av1", "vp9"), text="mov_text", tags=None, rotates=True, chapters=True, timecode=True
+)
+MOV = replace(MP4, muxer="mov", video=("h264", "hevc", "prores", "dnxhd", "mjpeg", "png", "qtrle", "cfhd", "v210"))
+# Cameras put PCM in MP4 as QuickTime does. The MP4 muxer's own way is so new that many players find no sound.
+MP4_WITH_PCM = replace(MOV, options={"brand": "mp42"})
 MKV = replace(MP4, muxer="matroska", video=(*MP4.video, "prores", "mjpeg", *LOSSLESS), audio="flac", text="subrip")
+BLU_RAY_CODECS = ("pcm_bluray", "hdmv_pgs_subtitle")  # as AVCHD cameras write sound and the date
+BROADCAST_CODECS = ("aac", "aac_latm", "ac3", "eac3", "mp2", "mp3", "dts", "truehd", "opus", "s302m", "dvb_subtitle")
 TRANSPORT = Container(
     "mpegts",
     ("h264", "hevc", "mpeg2video"),
-    copies=("aac", "aac_latm", "ac3", "eac3", "mp2", "mp3", "dts", "truehd", "opus", "s302m", "dvb_subtitle"),
+    copies=(*BROADCAST_CODECS, *BLU_RAY_CODECS, "klv"),
+    free_clock=True,
     options={"mpegts_copyts": "1"},
 )
-PROGRAM = Container("vob", ("mpeg2video",), "ac3", copies=("mp2", "mp3", "ac3", "dts", "pcm_dvd", "dvd_subtitle"))
-ASF = Container("asf", ("wmv2",), "wmav2")
+PROGRAM = Container(
+    "vob", ("mpeg2video",), "ac3", ("mp2", "mp3", "ac3", "dts", "pcm_dvd", "dvd_subtitle"), free_clock=True
+)
+ASF = Container("asf", ("wmv2",), "wmav2", tags=None)
+AVI = Container(
+    "avi",
+    ("h264", "mpeg4", "mjpeg", *LOSSLESS),
+    "pcm_s16le",
+    tags=("title", "artist", "comment", "copyright", "date", "genre", "software"),
+    constant_rate=True,
+)
+MXF = Container(
+    "mxf",
+    ("h264", "mpeg2video", "prores", "dnxhd"),
+    "pcm_s24le",
+    ("pcm_s16le", "pcm_s24le"),
+    tags=None,
+    sample_rates=(48_000,),
+    timecode=True,
+    constant_rate=True,
+)
 
 CONTAINERS = {
     ".mp4": MP4,
@@ -46,41 +76,24 @@ CONTAINERS = {
     ".mov": MOV,
     ".mkv": MKV,
     ".webm": replace(MKV, muxer="webm", video=("vp9", "av1"), audio="libopus", text="webvtt"),
-    ".avi": Container("avi", ("h264", "mpeg4", "mjpeg", *LOSSLESS), "pcm_s16le", constant_rate=True),
+    ".avi": AVI,
     ".mts": TRANSPORT,
     ".m2ts": TRANSPORT,
     ".ts": TRANSPORT,
     ".mpg": PROGRAM,
     ".mpeg": PROGRAM,
     ".vob": PROGRAM,
-    ".3gp": replace(MP4, muxer="3gp", video=("h264",)),
-    ".mxf": Container(
-        "mxf", ("h264", "mpeg2video", "prores", "dnxhd"), "pcm_s24le", ("pcm_s16le", "pcm_s24le"), constant_rate=True
-    ),
-    ".flv": Container("flv", ("h264",)),
+    ".3gp": replace(MP4, muxer="3gp", video=("h264",), tags=("creation_time", "title", "location"), timecode=False),
+    ".mxf": MXF,
+    ".flv": Container("flv", ("h264",), tags=None),
     ".wmv": ASF,
     ".asf": ASF,
     ".ivf": Container("ivf", ("vp9", "av1"), None, ()),
     ".y4m": Container("yuv4mpegpipe", ("rawvideo",), None, (), constant_rate=True, options={"strict": "-1"}),
-    ".nut": Container("nut", ("h264", "hevc", "rawvideo", *LOSSLESS), "flac", chapters=True),
+    ".nut": Container("nut", ("h264", "hevc", "rawvideo", *LOSSLESS), "flac", tags=None, chapters=True),
     ".gif": Container("gif", ("gif",), None, ()),
 }
-READ_ONLY = (
-    ".dv",
-    ".ogv",
-    ".mod",
-    ".tod",
-    ".m2t",
-    ".m2v",
-    ".3g2",
-    ".qt",
-    ".f4v",
-    ".h264",
-    ".264",
-    ".hevc",
-    ".265",
-    ".mjpeg",
-)
+READ_ONLY = (".dv", ".ogv", ".mod", ".tod", ".m2t", ".m2v", ".3g2", ".qt", ".f4v", ".h264", ".264", ".hevc", ".265")
 
 
 def container_for(path: Path) -> Container:

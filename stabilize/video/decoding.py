@@ -7,10 +7,11 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
-from av.stream import Discard, Disposition
+from av.stream import Discard, Disposition, Stream
 
 from stabilize.errors import InputError
 from stabilize.threads import CORES
+from stabilize.video.integrity import CUT_SHORT
 
 MAX_SIDE = 8192  # pixels: DCI 8K, either way up
 MAX_PIXELS = 8192 * 4320
@@ -24,12 +25,13 @@ class Loss:
     """What one reading of a clip could not get."""
 
     undecodable: int = 0  # frames
-    cut_short: bool = False
+    flaw: str | None = None  # in the file's structure
+    patched: int = 0  # frames with errors, which the decoder filled in: damaged, but not lost
 
     def describe(self) -> str | None:
         """Return the loss in words, or None if there was none."""
         frames = f"{self.undecodable} frame{'s' * (self.undecodable > 1)} could not be decoded"
-        return "; ".join([frames] * bool(self.undecodable) + ["the file is cut short"] * self.cut_short) or None
+        return "; ".join(filter(None, (self.flaw, frames if self.undecodable else None))) or None
 
 
 def open_file(path: Path) -> InputContainer:
@@ -69,13 +71,26 @@ def main_stream(container: InputContainer, path: Path) -> av.VideoStream:
     return stream
 
 
+def codec_of(stream: Stream) -> str | None:
+    """Return the name of a track's codec, if FFmpeg knows it."""
+    if stream.codec_context is not None:
+        return str(stream.codec_context.codec.canonical_name)
+    return stream.name if stream.type == "data" else None
+
+
+def edit_end(stream: Stream) -> int | None:
+    """Return the tick at which a QuickTime track ends, which may lie within its last packet."""
+    exact = stream.container.format.name.startswith("mov") and stream.duration
+    return (stream.start_time or 0) + (stream.duration or 0) if exact else None
+
+
 def check_size(width: int, height: int, name: object) -> None:
     """Raise InputError for a picture above 8K."""
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
         raise InputError(f"{name} is {width}x{height}; the limit is 8K ({MAX_SIDE}x{MAX_PIXELS // MAX_SIDE})")
 
 
-def packets(container: InputContainer, streams: list[av.stream.Stream], loss: Loss) -> Iterator[av.Packet]:
+def packets(container: InputContainer, streams: list[Stream], loss: Loss) -> Iterator[av.Packet]:
     """Yield the streams' packets up to the end of the file or the first read error, skipping the other streams."""
     wanted = {stream.index for stream in streams}
     for stream in container.streams:
@@ -83,7 +98,7 @@ def packets(container: InputContainer, streams: list[av.stream.Stream], loss: Lo
     try:
         yield from (packet for packet in container.demux(streams) if packet.size)
     except av.FFmpegError:
-        loss.cut_short = True
+        loss.flaw = CUT_SHORT
 
 
 def decoded(
@@ -100,7 +115,9 @@ def decoded(
 
 def _decode(decoder: av.VideoCodecContext, packet: av.Packet | None, loss: Loss) -> list[av.VideoFrame]:
     try:
-        return decoder.decode(packet)
+        pictures = decoder.decode(packet)
     except av.FFmpegError:
         loss.undecodable += 1
         return []
+    loss.patched += sum(picture.is_corrupt for picture in pictures)
+    return pictures

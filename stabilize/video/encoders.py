@@ -80,6 +80,8 @@ def configure(context: av.VideoCodecContext, signal: Signal, encoding: Encoding)
         context.sample_aspect_ratio = signal.aspect
     context.color_primaries, context.color_trc = signal.primaries, signal.transfer
     context.color_range, context.colorspace = _range_and_matrix(codec, signal, pixel_format)
+    if encoding.keyframe_every:
+        context.gop_size = encoding.keyframe_every
     context.thread_type, context.thread_count = "AUTO", ENCODER_THREADS
     context.options = _quality(context, signal, encoding) | _particulars(codec, signal, pixel_format)
 
@@ -105,6 +107,8 @@ def _pixel_format(codec: av.Codec, signal: Signal) -> str:
         wanted = replace(
             own, family="yuv", chroma_step=(2, 2), depth=min(own.depth, 10), alpha=False
         )  # what plays everywhere
+    if own.chroma_step[0] > 2 and codec.canonical_name in EVEN_ONLY:
+        wanted = replace(own, chroma_step=(2, 2))  # DV's 4:1:1 fits in 4:2:2, but few players take that.
 
     def cost(name: str) -> tuple[float, ...]:
         found: Layout = offered[name]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from fractions import Fraction
 from math import ceil
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from stabilize.video.decoding import Loss, check_size, decoded, main_stream, ope
 from stabilize.video.encoders import Feeder, configure, find_encoder
 from stabilize.video.signal import Signal, signal_of
 from stabilize.video.source import conformed, frame_of
+from stabilize.video.timing import exact_rate
 from stabilize.video.writer import Written, open_encoder
 
 IMAGE_CODECS = {
@@ -163,9 +163,3 @@ def _check_replaceable(path: Path, stem: str, suffix: str) -> None:
         for entry in path.iterdir() if path.is_dir() else ():
             if entry.is_dir() or not (re.fullmatch(pattern, entry.name) or entry.name == ".DS_Store"):
                 raise OutputError(f"{path} holds more than earlier frames, such as {entry.name}; give a new folder")
-
-
-def exact_rate(fps: float) -> Fraction:
-    """Return a rate as a fraction, reading 29.97 and its kin as the NTSC rates that they stand for."""
-    ntsc = Fraction(round(fps) * 1000, 1001)
-    return ntsc if fps != round(fps) and abs(fps - ntsc) < 0.005 else Fraction(fps).limit_denominator(1000)

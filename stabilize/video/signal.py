@@ -16,6 +16,7 @@ UNCARRIED = {
     "DOVI_METADATA": "Dolby Vision metadata",
     "DYNAMIC_HDR_PLUS": "HDR10+ metadata",
     "DYNAMIC_HDR_VIVID": "HDR Vivid metadata",
+    "AMBIENT_VIEWING_ENVIRONMENT": "ambient light metadata",
     "A53_CC": "closed captions",
     "SPHERICAL": "360-degree projection",
     "STEREO3D": "stereo 3D layout",

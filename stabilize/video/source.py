@@ -3,20 +3,23 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.video.reformatter import VideoReformatter
 
 from stabilize.errors import InputError, OptionError
 from stabilize.file_options import Fields, Reading
 from stabilize.frames import Frame, Layout
-from stabilize.video.decoding import Loss, check_size, decoded, main_stream, open_file
+from stabilize.video.decoding import Loss, check_size, codec_of, decoded, edit_end, main_stream, open_file
+from stabilize.video.integrity import flaw_in
 from stabilize.video.pixels import format_of, planes_of, range_of
 from stabilize.video.signal import Signal, signal_of
-from stabilize.video.timing import deinterlaced, timed
+from stabilize.video.timing import deinterlaced, exact_rate, timed
 
 DEFAULT_FPS = 25  # for a file that states no rate
 MAX_FPS = 1000  # a stated rate from here up is only the clock's
@@ -36,22 +39,31 @@ class VideoFile:
             head = list(islice(decoded(container, stream, Loss(), threads=1), 2))
             if not head:
                 raise InputError(f"{path} has no frame that can be decoded")
+            if len(head) == 1 and container.format.name.endswith(("image2", "_pipe")):
+                raise InputError(f"{path} is a single picture; give a video, or a folder of numbered pictures")
             check_size(head[0].width, head[0].height, path)
             self._time_base = Fraction(stream.time_base or 1)
-            self._stored = signal_of(head[0], stream, _rate(stream, head, reading.fps), self._time_base)
+            self._is_timed = _is_timed(container, head)
+            if reading.fps and self._is_timed:
+                raise OptionError(f"{path} times its own frames; fps is for images, and for streams that do not")
+            rate = exact_rate(reading.fps) if reading.fps else _rate(stream, head)
+            self._stored = signal_of(head[0], stream, rate, self._time_base)
             self._parity = _parity(reading.fields, head[0], stream)
-            self._seekable = len(head) == 2 and None not in (head[0].pts, head[1].pts) and head[0].pts != head[1].pts
+            self._demuxer = container.format.name
+            self.free_clock = self._demuxer in ("mpegts", "mpeg")
             self.origin_s = Fraction(container.start_time or 0, av.time_base)  # what players show as 0:00
             self._duration_s = (container.duration or 0) / av.time_base
-            self._stated_frames = stream.frames
-            self.has_sound = bool(container.streams.audio)
-        fields = 2 if self._parity else 1
+            self._stated_frames, self._edit_end = stream.frames, edit_end(stream)
+            self.sound_codecs = [codec_of(track) or "" for track in container.streams.audio]
+        self.fields = fields = 2 if self._parity else 1  # frames made from each picture
         self.signal: Signal = replace(self._stored, rate=self._stored.rate * fields, time_base=self._time_base / fields)
-        self.first_s = (head[0].pts or 0) * self._time_base
+        self.first_s = (head[0].pts or 0) * self._time_base  # of the first frame that `frames` yields
+        self.frames_skipped = 0  # before that one, at the nominal rate
         if reading.is_part:
             first = next(self.frames(), None)
             if first is None:
                 raise OptionError(f"{path} has no frames between that start and end")
+            self.frames_skipped = round((first.pts * self.signal.time_base - self.first_s) * self.signal.rate)
             self.first_s = first.pts * self.signal.time_base
 
     @property
@@ -65,7 +77,7 @@ class VideoFile:
     @property
     def frame_count(self) -> int | None:
         if self._stated_frames and not self.reading.is_part:
-            return self._stated_frames * (2 if self._parity else 1)
+            return self._stated_frames * self.fields
         end_s = min(filter(None, (self._duration_s, self.reading.end)), default=0)
         return max(round((end_s - (self.reading.start or 0)) * self.fps), 0) or None
 
@@ -78,7 +90,8 @@ class VideoFile:
             for seconds in (self.reading.start, self.reading.end)
         )
         with open_file(self.path) as container:
-            pictures = conformed(timed(self._from_start(container, loss), self._stored.step), layout)
+            stored = timed(self._from_start(container, loss), self._stored.step, keep=not self.reading.fps)
+            pictures = conformed(stored, layout)
             if self._parity:
                 pictures = timed(deinterlaced(pictures, self._parity, self._time_base), self.signal.step)
             for picture in pictures:
@@ -86,14 +99,27 @@ class VideoFile:
                 if end is not None and picture.pts >= end:
                     break
                 if start is None or picture.pts >= start:
-                    last_ticks = 0 if self._parity else picture.duration
+                    last_ticks = self._ticks_shown(picture)
                     yield frame_of(picture, self.signal)
+            else:
+                loss.flaw = self._flaw or loss.flaw
         self.loss, self.last_ticks = loss, last_ticks
+
+    def _ticks_shown(self, picture: av.VideoFrame) -> int:
+        """Return how long a picture would last if it were the last; 0 for the nominal time."""
+        if self._parity or not self._is_timed:
+            return 0
+        left = (self._edit_end or 0) - (picture.pts or 0)
+        return left if self._edit_end and 0 < left < 1.5 * picture.duration else picture.duration
+
+    @cached_property
+    def _flaw(self) -> str | None:
+        return flaw_in(self.path, self._demuxer)
 
     def _from_start(self, container: InputContainer, loss: Loss) -> Iterator[av.VideoFrame]:
         """Yield the pictures from some point at or before the start."""
         start_s = self.reading.start or 0
-        for margin_s in SEEK_MARGINS_S if self._seekable else ():
+        for margin_s in SEEK_MARGINS_S if self._is_timed else ():
             if start_s <= margin_s:
                 break
             with open_file(self.path) as sought:
@@ -139,7 +165,15 @@ def frame_of(picture: av.VideoFrame, signal: Signal) -> Frame:
     return Frame(planes, float(pts * signal.time_base), pts)
 
 
-def _rate(stream: av.VideoStream, head: list[av.VideoFrame], fps: float | None) -> Fraction:
+def _is_timed(container: InputContainer, head: list[av.VideoFrame]) -> bool:
+    """Whether the pictures come with times of their own."""
+    times = [picture.pts for picture in head]
+    return (
+        not container.format.flags & Flags.no_timestamps.value and None not in times and len(set(times)) == len(times)
+    )
+
+
+def _rate(stream: av.VideoStream, head: list[av.VideoFrame]) -> Fraction:
     """Return the nominal rate: FFmpeg's guess, unless that counts fields or ticks instead of frames."""
     guessed, average = stream.guessed_rate, stream.average_rate
     if guessed and average and guessed > 1.5 * average:

@@ -4,25 +4,29 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, pairwise
+from math import floor
+from typing import Any
 
 import av
 import av.filter
 
+HALF = Fraction(1, 2)
 
-def timed(pictures: Iterable[av.VideoFrame], step: Fraction) -> Iterator[av.VideoFrame]:
-    """Yield the pictures with rising times: their own where those rise, else `step` ticks after the last."""
+
+def timed(pictures: Iterable[av.VideoFrame], step: Fraction, *, keep: bool = True) -> Iterator[av.VideoFrame]:
+    """Yield the pictures with rising times: their own, to `keep`, where those rise; else `step` ticks apart."""
     last: Fraction | None = None
     for picture, following in pairwise(chain(pictures, [None])):
         assert picture is not None
+        own, after = (picture.pts, following and following.pts) if keep else (None, None)
+        room = 0 if last is None or after is None else after - last
         if last is None:
-            last = Fraction(picture.pts or 0)
-        elif picture.pts is not None and picture.pts > round(last):
-            last = Fraction(picture.pts)
-        elif following is not None and following.pts is not None and following.pts >= last + 2:
-            last += min(step, (following.pts - last) / 2)  # One bad time must not push all later ones back.
-        else:
-            last += step
-        picture.pts = int(last + Fraction(1, 2)) if last >= 0 else -int(Fraction(1, 2) - last)
+            last = Fraction(own or 0)
+        elif own is not None and own > last + HALF and not 2 <= room < own - last:
+            last = Fraction(own)
+        else:  # One bad time, early or late, must not move all those after it.
+            last += min(step, Fraction(room, 2)) if room >= 2 else step
+        picture.pts = floor(last + HALF)
         yield picture
 
 
@@ -37,13 +41,20 @@ def deinterlaced(pictures: Iterable[av.VideoFrame], parity: str, time_base: Frac
             bwdif = graph.add("bwdif", f"mode=send_field:parity={parity}:deint=all")
             graph.link_nodes(source, bwdif, graph.add("buffersink")).configure()
         graph.vpush(picture)
-        yield from _ready(graph)
+        yield from ready(graph)
     if graph.configured:
         graph.vpush(None)
-        yield from _ready(graph)
+        yield from ready(graph)
 
 
-def _ready(graph: av.filter.Graph) -> Iterator[av.VideoFrame]:
+def ready(graph: av.filter.Graph) -> Iterator[Any]:
+    """Yield the frames that a filter graph has finished."""
     with suppress(BlockingIOError, EOFError):
         while True:
-            yield graph.vpull()
+            yield graph.pull()
+
+
+def exact_rate(fps: float) -> Fraction:
+    """Return a rate as a fraction, reading 29.97 and its kin as the NTSC rates that they stand for."""
+    ntsc = Fraction(round(fps) * 1000, 1001)
+    return ntsc if fps != round(fps) and abs(fps - ntsc) < 0.005 else Fraction(fps).limit_denominator(1000)

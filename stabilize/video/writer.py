@@ -15,10 +15,12 @@ from stabilize.errors import OptionError, OutputError
 from stabilize.file_options import Encoding
 from stabilize.files import whole_file
 from stabilize.frames import Frame
-from stabilize.video.containers import Container, container_for
+from stabilize.video.containers import MP4, MP4_WITH_PCM, Container, container_for
+from stabilize.video.decoding import open_file
 from stabilize.video.encoders import Feeder, configure, find_encoder, keeps_hdr
 from stabilize.video.signal import Signal
 from stabilize.video.source import VideoFile
+from stabilize.video.tracks import Tracks
 
 QUEUED_FRAMES = 3  # between the method and the encoder
 MPEG4_MAX_TICKS = 65535  # a second
@@ -49,6 +51,9 @@ def write_video(
     """Write a video file. Whatever can be refused or left out is, before the first frame is asked for."""
     kind = container_for(path)
     codec = find_encoder(encoding.codec or (signal.codec if signal.codec in kind.video else kind.video[0]))
+    has_pcm = source is not None and any(name.startswith("pcm_") for name in source.sound_codecs)
+    if kind is MP4 and has_pcm and codec.canonical_name in MP4_WITH_PCM.video:
+        kind = MP4_WITH_PCM
     with whole_file(path, overwrite=overwrite) as temporary, ExitStack() as stack:
         try:
             output = av.open(f"file:{temporary.absolute()}", "w", kind.muxer, metadata_errors="surrogateescape")
@@ -60,10 +65,8 @@ def write_video(
                 lost.append("HDR10 mastering data")
             carry = None
             if source is not None:
-                from stabilize.video.tracks import Tracks
-
-                carry = stack.enter_context(Tracks(source, output, kind, video.stream))
-                video.shift_s = carry.shift_s
+                carry = Tracks(source, stack.enter_context(open_file(source.path)), output, kind, video.stream)
+                video.shift_s = carry.span.zero_s
                 lost += carry.lost
             output.start_encoding()
             if lost:

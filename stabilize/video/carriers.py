@@ -1,0 +1,178 @@
+"""The ways in which one track's packets reach the output: as they are, as other sound, or as other subtitles."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+
+import av
+import av.filter
+from av.container import OutputContainer
+from av.stream import Stream
+from av.subtitles.stream import SubtitleStream
+
+from stabilize.video.containers import Container
+from stabilize.video.decoding import edit_end
+from stabilize.video.timing import ready
+
+PREROLL_S = Fraction(1, 10)  # of sound before a cut, which its decoder needs to settle
+BITS_PER_CHANNEL = 96_000  # a second, for sound that must be encoded with loss
+MAX_AC3_BITS = 448_000
+MAX_CHANNELS = {"ac3": 6, "wmav2": 2}
+FULL_RATE_HZ = 48_000
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where the output lies on the input's clock."""
+
+    zero_s: Fraction  # becomes the output's 0:00
+    end_s: Fraction | None  # as asked for; None for the end of the file
+    is_part: bool
+
+
+class Copier:
+    """Packets as they are."""
+
+    def __init__(self, stream: Stream, output: OutputContainer, kind: Container, span: Span) -> None:
+        self.target = output.add_stream_from_template(stream, opaque=True)
+        if stream.codec_context and stream.codec_context.codec.canonical_name == "hevc" and kind.is_quicktime:
+            self.target.codec_context.codec_tag = "hvc1"
+        self._type, self._span, self._kind = stream.type, span, kind
+        self._end = edit_end(stream) if span.end_s is None else round(span.end_s / (stream.time_base or 1))
+        self._next_dts: int | None = None
+        self._last_dts: int | None = None
+
+    def carry(self, packet: av.Packet | None) -> Iterator[av.Packet]:
+        """Yield what the output gets for a packet, or, for None, at the end."""
+        if packet is None:
+            return
+        zero = round(self._span.zero_s / packet.time_base)
+        dts = next(time for time in (packet.dts, packet.pts, self._next_dts, zero) if time is not None)
+        pts, duration = dts if packet.pts is None else packet.pts, packet.duration or 0
+        if self._type == "subtitle":
+            pts, duration = clipped(pts, duration, packet.time_base, self._span)
+            dts, packet.duration = pts, duration
+            if duration < 0:
+                return
+        elif self._is_unwanted(packet, pts - zero):
+            return
+        elif self._end is not None and pts < self._end < pts + duration and self._type == "audio":
+            packet.duration = self._end - pts
+        if self._last_dts is not None and dts < self._last_dts + (self._type != "subtitle" or self._kind.is_quicktime):
+            # The clock was reset, as between joined recordings: go on from where it stood, as the video does.
+            later = self._last_dts + 1 if self._type == "subtitle" else max(self._next_dts or 0, self._last_dts + 1)
+            pts, dts = pts + later - dts, later
+        self._last_dts, self._next_dts = dts, dts + duration
+        packet.pts, packet.dts, packet.stream = pts - zero, dts - zero, self.target
+        yield packet
+
+    def _is_unwanted(self, packet: av.Packet, pts: int) -> bool:
+        if self._type == "video":
+            return False  # Its pictures lean on each other.
+        if pts >= 0:
+            return packet.is_discard  # An edit list leaves it out.
+        if self._kind.is_quicktime and not self._span.is_part:
+            return False  # The output's edit list will hide it, as the input's did.
+        lead_s = -(pts + (packet.duration or 0)) * packet.time_base
+        return self._type != "audio" or lead_s > PREROLL_S or (self._span.is_part and not self._kind.is_quicktime)
+
+
+class SoundConverter:
+    """Sound in the container's own codec."""
+
+    def __init__(self, stream: av.AudioStream, output: OutputContainer, kind: Container, span: Span) -> None:
+        assert kind.audio
+        self._decoder, self._span, self._pads = stream.codec_context, span, kind.constant_rate
+        codec, own = av.Codec(kind.audio, "w"), self._decoder
+        rates = kind.sample_rates or codec.audio_rates or [min(own.sample_rate, FULL_RATE_HZ if codec.lossy else 10**6)]
+        rate = min(rates, key=lambda rate: (rate < own.sample_rate, abs(rate - own.sample_rate)))
+        target = output.add_stream(codec.name, rate)
+        assert isinstance(target, av.AudioStream)
+        self.target, encoder = target, target.codec_context
+        channels = min(own.layout.nb_channels, MAX_CHANNELS.get(codec.name, 8))
+        encoder.layout = {3: "3.0"}.get(channels, f"{channels}c")  # the usual layout, which every encoder takes
+        encoder.format = min(codec.audio_formats or (), key=lambda form: (form.bits < own.format.bits, form.bits))
+        encoder.bit_rate = min(BITS_PER_CHANNEL * channels, MAX_AC3_BITS if codec.name == "ac3" else 10**7)
+        encoder.time_base = Fraction(1, rate)
+        encoder.open()
+        self._graph: av.filter.Graph | None = None
+        self._form: tuple[object, ...] = ()
+        self._next_s: Fraction | None = None
+
+    def carry(self, packet: av.Packet | None) -> Iterator[av.Packet]:
+        """Yield what the output gets for a packet, or, for None, at the end."""
+        try:
+            frames = self._decoder.decode(packet)
+        except av.FFmpegError:
+            frames = []  # The gap is filled with silence.
+        for frame in frames:
+            time_s = self._next_s if frame.pts is None else frame.pts * (frame.time_base or 1) - self._span.zero_s
+            if self._next_s is not None and time_s is not None and time_s < self._next_s - PREROLL_S:
+                time_s = self._next_s
+            frame.pts, frame.time_base = round((time_s or 0) * frame.sample_rate), Fraction(1, frame.sample_rate)
+            if (form := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._form:
+                yield from self._filtered(None)
+                self._graph, self._form = self._graph_for(frame), form
+            self._next_s = (frame.pts + frame.samples) * frame.time_base
+            yield from self._filtered(frame)
+        if packet is None:
+            yield from self._filtered(None)
+            yield from self.target.encode(None)
+
+    def _graph_for(self, frame: av.AudioFrame) -> av.filter.Graph:
+        """Return filters that convert such frames, fill their gaps, and cut them at the output's start."""
+        graph, encoder = av.filter.Graph(), self.target.codec_context
+        graph.threads = 1
+        from_zero = ":first_pts=0" if self._pads and self._graph is None else ""
+        graph.link_nodes(
+            graph.add_abuffer(None, frame.sample_rate, frame.format, frame.layout, time_base=frame.time_base),
+            graph.add("atrim", "start=0"),
+            graph.add("aresample", f"{encoder.sample_rate}:async=1:min_hard_comp=0.02{from_zero}"),
+            graph.add("aformat", sample_fmts=encoder.format.name, channel_layouts=encoder.layout.name),
+            graph.add("abuffersink"),
+        ).configure()
+        return graph
+
+    def _filtered(self, frame: av.AudioFrame | None) -> Iterator[av.Packet]:
+        if self._graph is not None:
+            self._graph.push(frame)
+            for converted in ready(self._graph):
+                yield from self.target.encode(converted)
+
+
+class TextConverter:
+    """Subtitles in the container's own codec."""
+
+    def __init__(self, stream: SubtitleStream, output: OutputContainer, kind: Container, span: Span) -> None:
+        assert kind.text
+        self._decoder, self._span = stream.codec_context, span
+        self._decoder.open(strict=False)  # which gives it a header of styles
+        self.target = output.add_stream(kind.text, time_base=Fraction(1, 1000))
+        self.target.codec_context.subtitle_header = self._decoder.subtitle_header  # type: ignore[attr-defined]
+        self._last_ms = -1
+
+    def carry(self, packet: av.Packet | None) -> Iterator[av.Packet]:
+        """Yield what the output gets for a packet, or, for None, at the end."""
+        if packet is None or packet.pts is None:
+            return
+        start, duration = clipped(packet.pts, packet.duration or 0, packet.time_base, self._span)
+        converted = None
+        with suppress(av.FFmpegError):
+            cue = self._decoder.decode2(packet)  # type: ignore[attr-defined]
+            if duration >= 0 and cue and any(rect.dialogue for rect in cue.rects):
+                converted = self.target.codec_context.encode_subtitle(cue)  # type: ignore[attr-defined]
+        if converted is not None:
+            self._last_ms = max(round((start * packet.time_base - self._span.zero_s) * 1000), self._last_ms + 1)
+            converted.pts = converted.dts = self._last_ms
+            converted.duration, converted.time_base = round(duration * packet.time_base * 1000), Fraction(1, 1000)
+            converted.stream = self.target
+            yield converted
+
+
+def clipped(start: int, duration: int, time_base: Fraction, span: Span) -> tuple[int, int]:
+    """Return the start and the duration of what the output holds of a cue or a chapter; a negative one if nothing."""
+    first, end = max(start, round(span.zero_s / time_base)), start + duration
+    if span.end_s is not None:
+        end = min(end, round(span.end_s / time_base))
+    return first, end - first if end > first or not duration else -1
