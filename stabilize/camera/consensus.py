@@ -26,7 +26,7 @@ class Consensus:
 
     def __init__(self, view: View) -> None:
         self.view = view
-        self.shape = (view.nodes.shape[0] - 1, view.nodes.shape[1] - 1)
+        self.shape = view.regions[::-1]
         self.points = view.centres(*self.shape).reshape(-1, 2)
         x, y = self.points.T
         one, zero = np.ones_like(x), np.zeros_like(x)

@@ -43,12 +43,12 @@ class Basis:
         return increment(corrections @ self.mixing * PX)
 
     def fitted(self, displacements: NDArray[Any]) -> Array:
-        """Return the corrections (..., 9), without zoom, nearest to displacements of the nodes (..., rows, columns, 2)."""
+        """Return the corrections (..., 9), without zoom, nearest to node displacements (..., rows, columns, 2)."""
         fit = displacements.reshape(*displacements.shape[:-3], -1) @ self._fit.T / PX
         return np.concatenate([fit, np.zeros_like(fit[..., :1])], axis=-1)
 
     def steps(self, corrections: Array, transforms: Matrix) -> Array:
-        """Return (frames - 1, 9): how the corrected camera moves from each frame to the next. Zoom is not its motion."""
+        """Return (frames - 1, 9): how the corrected camera moves from frame to frame. Zoom is not its motion."""
         path = self.matrices(corrections)
         path[:, :, :2] /= 1 - corrections[:, ZOOM, None, None] * PX
         moves = np.linalg.solve(path[:-1], transforms[1:] @ path[1:])

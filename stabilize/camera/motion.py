@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Literal
 
 import cv2
@@ -27,6 +27,7 @@ BRIDGED_FRAMES = 12  # a flash or a hand over the lens may last this long withou
 REPEAT_LEVELS = 2.5  # of 255: no part of a repeated frame's thumbnail differs more from its twin's
 REPEAT_SHIFT = 0.05 * PX
 MOST_REPEATS = 5  # in a row; a longer run is a still camera
+WHIP_SPEED = 40 * PX  # a frame: after such a move, a frame that matches nothing is blurred, not cut to
 ANCHOR_REACH = 0.35  # unit coordinates: a picture further than this from the anchor becomes the next one
 ANCHOR_TRUST = 0.9  # of the confidence between consecutive frames, for the anchor still to serve
 
@@ -43,7 +44,7 @@ class Motion:
     time_s: float
     kind: Kind
     transform: Matrix  # from this frame to the earlier one, in the unit coordinates of `View`
-    confidence: float  # from 0 to 1; 0 unless the frame moved or is a repeat
+    confidence: float  # from 0 to 1; at 0 the transform is the identity, for want of evidence
     thumbnail: NDArray[np.uint8]  # brightness, at half of `View.size`
     residual: NDArray[np.float32] | None = None  # at `View.nodes`: a point p was at transform(p + residual(p))
 
@@ -60,12 +61,13 @@ def measure(clip: Clip, network: "PairNetwork | None" = None, *, anchored: bool 
     workers = min(CORES, 8)
     lumas = ahead((small_luma(frame, clip.layout, view.size), frame.time_s) for frame in clip.frames())
     links = _links(mapped(lambda item: Picture(*item, view), lumas, workers=max(workers // 2, 1)), view)
+    links = _without_pauses(links)
     if anchored:
         links = _anchored(links)
 
     def completed(link: Link) -> Motion:
         motion, picture, earlier = link
-        if network is None or motion.kind != "moved":
+        if network is None or motion.kind != "moved" or not motion.confidence:
             return motion
         return replace(motion, residual=residual(network, picture, earlier, motion.transform, view))
 
@@ -75,7 +77,7 @@ def measure(clip: Clip, network: "PairNetwork | None" = None, *, anchored: bool 
 def _links(pictures: Iterator[Picture], view: View) -> Iterator[Link]:
     consensus = Consensus(view)
     waiting: deque[Picture] = deque()
-    earlier, repeats = None, 0
+    earlier, whip_frames = None, 0
 
     def link(picture: Picture, kind: Kind, warp: Matrix | None = None, trust: float = 0.0) -> Link:
         motion = Motion(picture.time_s, kind, np.eye(3) if warp is None else warp, trust, picture.thumbnail)
@@ -83,21 +85,33 @@ def _links(pictures: Iterator[Picture], view: View) -> Iterator[Link]:
 
     while picture := waiting.popleft() if waiting else next(pictures, None):
         warp, trust = align(picture, earlier, consensus) if earlier else (np.eye(3), 0.0)
-        if earlier and trust and repeats < MOST_REPEATS and _same(picture, earlier, warp):
-            repeats += 1
+        if earlier and trust and _same(picture, earlier, warp):
             yield link(picture, "repeat", trust=1.0)
+            earlier = picture
             continue
-        if earlier and not trust:
+        if earlier and not trust and not whip_frames:
             waiting.extend(islice(pictures, BRIDGED_FRAMES - len(waiting)))
             if bridge := _bridge(earlier, [picture, *waiting], consensus):
                 hidden, warp, trust = bridge
                 for _ in range(hidden):
                     yield link(picture, "hidden")
                     picture = waiting.popleft()
-        if not trust:
+        if trust:
+            yield link(picture, "moved", warp, trust)
+            whip_frames = BRIDGED_FRAMES if np.abs(warp[:2, 2]).max() > WHIP_SPEED else 0
+        else:
             consensus.forget()
-        yield link(picture, "moved", warp, trust) if trust else link(picture, "first")
-        earlier, repeats = picture, 0
+            yield link(picture, "moved" if whip_frames else "first")
+            whip_frames = max(whip_frames - 1, 0)
+        earlier = picture
+
+
+def _without_pauses(links: Iterable[Link]) -> Iterator[Link]:
+    """Turn each long run of repeats into what it is, a camera at rest."""
+    for repeated, run in groupby(links, lambda link: link[0].kind == "repeat"):
+        head = list(islice(run, MOST_REPEATS + 1)) if repeated else []
+        for motion, picture, earlier in chain(head, run):
+            yield replace(motion, kind="moved") if len(head) > MOST_REPEATS else motion, picture, earlier
 
 
 def _same(picture: Picture, earlier: Picture, warp: Matrix) -> bool:

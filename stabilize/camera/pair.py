@@ -10,7 +10,7 @@ from stabilize.camera.view import View
 
 BLOCK_PX = (4, 8)  # one point for each such block, at half size and at full size
 ITERATIONS = 5
-NO_MATCH, FULL_MATCH = 0.3, 0.6  # correlations at which the confidence is 0 and 1
+NO_MATCH, FULL_MATCH = 0.25, 0.5  # correlations at which the confidence is 0 and 1
 SEARCH_FROM = 0.7  # under this correlation, a start from a search of every shift is tried too
 
 
@@ -18,13 +18,14 @@ class Picture:
     """A frame, prepared for alignment."""
 
     def __init__(self, luma: Image, time_s: float, view: View) -> None:
-        self.luma, self.time_s = luma, time_s
+        self.luma, self.time_s, self.extent = luma, time_s, view.extent
         self.half = halved(luma)
         self.levels = (normalised(self.half), normalised(luma))
         self.templates = [Template(image, view.extent, px) for image, px in zip(self.levels, BLOCK_PX, strict=True)]
         self.thumbnail = cv2.convertScaleAbs(self.half, alpha=255)
-        cells = (view.nodes.shape[1] - 1, view.nodes.shape[0] - 1)
-        self.texture = np.asarray(cv2.resize(self.levels[0] ** 2, cells, interpolation=cv2.INTER_AREA), np.float32)
+        self.texture = np.asarray(
+            cv2.resize(self.levels[0] ** 2, view.regions, interpolation=cv2.INTER_AREA), np.float32
+        )
         self.texture /= self.texture + 0.25
 
 
@@ -33,7 +34,7 @@ def align(picture: Picture, earlier: Picture, consensus: Consensus) -> tuple[Mat
     votes = consensus.votes(picture.thumbnail, earlier.thumbnail)
     warp, correlation = refined(picture, earlier, *consensus.winner(votes, picture.texture))
     if correlation < SEARCH_FROM:
-        searched = refined(picture, earlier, _best_shift(picture, earlier, consensus.view), None)
+        searched = refined(picture, earlier, _best_shift(picture, earlier), None)
         if searched[1] > correlation + 0.1:
             return searched[0], confidence(searched[1])
     if correlation > NO_MATCH:
@@ -47,7 +48,14 @@ def refined(picture: Picture, other: Picture, start: Matrix, prior: Image | None
     warp = solve(levels, start, iterations=ITERATIONS)
     # No camera changes the picture's shape by half in one step.
     plausible = np.abs(warp[:, :2] - np.eye(3, 2)).max() < 0.5
-    return warp, levels[0].correlation(warp) if plausible else 0.0
+    if not plausible:
+        return np.eye(3), 0.0
+    correlation = levels[0].correlation(warp)
+    if correlation < SEARCH_FROM:  # Blur and moving subjects spoil fine detail first; a cut spoils the coarse too.
+        first, second = (normalised(halved(p.half)) for p in (picture, other))
+        coarse = PlanarLevel(Template(first, picture.extent, 1), second)
+        correlation = (correlation + coarse.correlation(warp)) / 2
+    return warp, correlation
 
 
 def confidence(correlation: float) -> float:
@@ -55,10 +63,10 @@ def confidence(correlation: float) -> float:
     return min(max((correlation - NO_MATCH) / (FULL_MATCH - NO_MATCH), 0.0), 1.0)
 
 
-def _best_shift(picture: Picture, earlier: Picture, view: View) -> Matrix:
+def _best_shift(picture: Picture, earlier: Picture) -> Matrix:
     """Patches lose a jolt or a whip pan; phase correlation finds any shift under half the frame."""
     first, second = (normalised(halved(p.half)) for p in (picture, earlier))
     shift_px, _ = cv2.phaseCorrelate(first, second)
     warp = np.eye(3)
-    warp[:2, 2] = np.nan_to_num(shift_px) * 2 * np.array(view.extent) / first.shape[::-1]
+    warp[:2, 2] = np.nan_to_num(shift_px) * 2 * np.array(picture.extent) / first.shape[::-1]
     return warp

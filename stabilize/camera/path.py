@@ -7,6 +7,7 @@ plus the corrected camera's acceleration, on the frames' true times. A steady pa
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from stabilize.camera.correction import COUNT, SCALE, SHEAR, STRETCH, ZOOM, Array, Basis
 from stabilize.camera.quadratic import Term, minimise
@@ -14,6 +15,8 @@ from stabilize.camera.shot import Shot
 from stabilize.camera.view import PX
 
 SHAPE_PACE_S = 0.17  # stretch, shear and perspective follow the camera within this time, or the picture would deform
+FAST_PAN = 400.0  # pixels a second: from here on the path gives way, or a whip pan would pull on it seconds ahead
+PAN_WINDOW_S = 0.15
 ZOOM_COST = 1.0  # against a correction of the same size
 ZOOM_PACE_S = 2.0
 MAX_STRETCH = 0.024  # half the relative difference between the most and the least stretched direction
@@ -70,12 +73,17 @@ def solve_path(
 
     before, after = 1 / gaps[:-1], 1 / gaps[1:]
     taps = np.column_stack([before, -before - after, after]) / (spans[1:-1, None] * usual)
-    trust = np.minimum(shot.confidences[1:-1], shot.confidences[2:]) ** 2
-    acceleration = Term(taps, np.outer(spans[1:-1] * trust * smooth_s**4, basis.mass))
+    trust = np.minimum(shot.confidences[1:-1], shot.confidences[2:])[:, None]
+    moves = basis.steps(np.zeros((length, COUNT)), shot.transforms) - wish.steps
+    pan = np.hypot(*gaussian_filter1d(moves[:, :2] / gaps[:, None], PAN_WINDOW_S / usual, axis=0).T) / FAST_PAN
+    calm = 1 / (1 + (pan[1:] * pan[:-1]) ** 2)
+    acceleration = Term(taps, np.outer(spans[1:-1] * calm * smooth_s**4, basis.mass))
 
     def offsets(x: Array) -> list[Array]:
+        """The camera's own share of each term. What could not be measured counts as none."""
         velocity = (basis.steps(x, shot.transforms) - wish.steps - np.diff(x, axis=0)) / gaps[:, None]
-        return [-centre, velocity, np.diff(velocity, axis=0) / (spans[1:-1, None] * usual)]
+        change = np.diff(velocity, axis=0) / (spans[1:-1, None] * usual)
+        return [-centre, velocity * (shot.confidences[1:, None] > 0), change * trust]
 
     room = bounds.room.copy()
     room[: len(pinned)] = np.maximum(room[: len(pinned)], pinned @ bounds.limits.T + 1)

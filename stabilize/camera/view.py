@@ -18,7 +18,8 @@ PX = 2 / 640
 
 WORK_LONG_SIDE = 384  # pixels of the pictures that motion is measured on
 WORK_MULTIPLE = 32  # the network's sizes
-CELL_PX = 16  # of those pictures, to a mesh cell
+REGION_PX = 16  # of those pictures, to a region that votes on the camera's motion
+CELL_PX = 16  # and to a cell of the mesh
 
 
 class View:
@@ -29,6 +30,7 @@ class View:
         self.extent: tuple[float, float] = tuple((shown / shown.max()).tolist())
         width, height = (max(round(side * WORK_LONG_SIDE / WORK_MULTIPLE), 2) * WORK_MULTIPLE for side in self.extent)
         self.size = (width, height)
+        self.regions = (width // REGION_PX, height // REGION_PX)
         self.to_pixels = to_pixels((layout.height, layout.width), self.extent)
         self.limit = np.array(self.extent) * (1 - 1 / np.maximum([layout.width, layout.height], 2))
         """Where the centres of the outermost pixels lie."""

@@ -7,8 +7,8 @@ from stabilize.camera.correction import Basis
 from stabilize.camera.shot import Shot
 from stabilize.camera.view import PX
 
-SMOOTH_FRAMES = 1.5  # sigma of the Gaussian window
-REACH_FRAMES = 4
+SMOOTH_FRAMES = 2.0  # sigma of the Gaussian window
+REACH_FRAMES = 5
 MOST = 2.0 * PX  # a larger local correction would bend faces
 MOST_OF_SHAKE = 1.0  # wobble comes from shake, so with a still camera whatever moves is a subject, and is left alone
 
@@ -26,14 +26,14 @@ def wobble(shot: Shot, basis: Basis) -> NDArray[np.float32]:
         first, last = max(index - REACH_FRAMES, 0), min(index + REACH_FRAMES, shot.length - 1)
         _, strayed = shot.follow(index, nodes.reshape(-1, 2), first, last)
         times = (shot.times_s[first : last + 1] - shot.times_s[index]) / sigma_s
-        field = -np.tensordot(_line_fit(times), strayed, 1)
+        field = -(line_fit(times) @ strayed.reshape(len(times), -1)).reshape(-1, 2)
         most = min(MOST, MOST_OF_SHAKE * PX * np.sqrt(shake[first : last + 1].mean())) + 1e-9
         field /= np.sqrt(1 + (field * field).sum(axis=1, keepdims=True) / most**2)
         fields[index] = field.reshape(nodes.shape)
     return fields
 
 
-def _line_fit(times: NDArray[np.float64]) -> NDArray[np.float64]:
+def line_fit(times: NDArray[np.float64]) -> NDArray[np.float64]:
     """The weights that give a Gaussian-weighted line's value at time 0: steady drift is kept, even at a shot's end."""
     window = np.exp(-0.5 * times**2) + 1e-6
     weights = window * (window @ times**2 - times * (window @ times))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stabilize.alignment.planar import to_pixels
 from stabilize.camera.shot import Shot, bilinear
-from stabilize.camera.view import PX, View
+from stabilize.camera.view import CELL_PX, PX, WORK_MULTIPLE, View
 
 Array = NDArray[np.float64]
 
@@ -22,11 +22,12 @@ MOST_DONORS = 5
 
 
 class Rim:
-    """Probes along the four sides of a frame: every other node, the corners once for each side."""
+    """Probes along the four sides of a frame: at every few nodes, the corners once for each side."""
 
     def __init__(self, view: View) -> None:
         numbers = np.arange(view.nodes.size // 2).reshape(view.nodes.shape[:2])
-        sides = [numbers[0, ::2], numbers[-1, ::2], numbers[::2, 0], numbers[::2, -1]]
+        step = WORK_MULTIPLE // CELL_PX
+        sides = [numbers[0, ::step], numbers[-1, ::step], numbers[::step, 0], numbers[::step, -1]]
         self.nodes = np.concatenate(sides)
         self.points = view.nodes.reshape(-1, 2)[self.nodes]
         self.normals = np.repeat([[0.0, -1], [0, 1], [-1, 0], [1, 0]], [len(side) for side in sides], axis=0)

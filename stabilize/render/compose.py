@@ -11,7 +11,7 @@ from stabilize.frames import Frame, Layout
 from stabilize.render.paint import BLEND, REPLACE, SKIP, paint
 
 Mesh = NDArray[np.float32]
-"""(rows, columns, 2): for nodes spread evenly from the first pixel to the last, the (x, y) to sample, in luma pixels."""
+"""(rows, columns, 2): for nodes spread evenly from corner to corner, the (x, y) to sample, in luma pixels."""
 
 FEATHER = 6 / 640  # width of a seam, as a share of the long side
 STILL_PX = 0.02  # a frame that would move less is passed on untouched

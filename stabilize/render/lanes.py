@@ -13,9 +13,9 @@ from numba.extending import intrinsic
 LANES = 8
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
-# Half-way between pixels the kernel equals Keys' cubic with a = -0.75, OpenCV's bicubic. Elsewhere that one misplaces
-# the picture by up to 0.05 px, which shows as jitter, so the odd terms are those of Lagrange's cubic, which does not.
-EVEN, OUTER_ODD, INNER_ODD = 3 / 8, 1 / 12, 1 / 4
+# OpenCV's bicubic misplaces the picture by up to 0.05 px, which shows as jitter. The odd terms of Lagrange's cubic do
+# not, whatever the even term, the crispness, is.
+OUTER_ODD, INNER_ODD = 1 / 12, 1 / 4
 
 
 class Vector:
@@ -48,12 +48,12 @@ class Vector:
         return Vector(self.builder, self.builder.select(keep, self.value, bound.value))
 
 
-def _interpolate(taps: list[Vector], t: Vector) -> Vector:
+def _interpolate(taps: list[Vector], t: Vector, crispness: Vector) -> Vector:
     """The value a fraction `t` of the way from the second of four taps to the third."""
     even = t - t * t
     odd = even - even * t * 2.0
     outer, inner = odd * OUTER_ODD, odd * INNER_ODD
-    even = even * EVEN
+    even = even * crispness
     weights = (even * -1.0 - outer, even + inner - t + 1.0, even - inner + t, outer - even)
     return taps[0] * weights[0] + taps[1] * weights[1] + taps[2] * weights[2] + taps[3] * weights[3]
 
@@ -63,7 +63,8 @@ def bicubic(_: Any, source: Any, rows: Any, terms: Any, target: Any, at: Any) ->
     """Write eight pixels to `target[at:]`.
 
     `rows` are the four indices in `source` where the first pixel's rows of taps begin. `terms` are float32: the first
-    pixel's fraction across and its change a pixel, the same down, a gain, an offset and the largest value allowed.
+    pixel's fraction across and its change a pixel, the same down, a gain, an offset, the largest value allowed
+    and the kernel's crispness.
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
@@ -79,12 +80,13 @@ def bicubic(_: Any, source: Any, rows: Any, terms: Any, target: Any, at: Any) ->
             loaded = builder.load(pointer(0, builder.add(start, start.type(column))), align=1)
             return Vector(builder, builder.sitofp(builder.zext(loaded, words), FLOATS))
 
-        x, x_slope, y, y_slope, gain, offset, peak = (
-            Vector(builder, builder.extract_value(arguments[2], term)) for term in range(7)
+        x, x_slope, y, y_slope, gain, offset, peak, crispness = (
+            Vector(builder, builder.extract_value(arguments[2], term)) for term in range(8)
         )
         lane = Vector(builder, ir.Constant(FLOATS, [float(n) for n in range(LANES)]))
-        across = [_interpolate([load(row, column) for column in range(4)], x + x_slope * lane) for row in range(4)]
-        value = _interpolate(across, y + y_slope * lane) * gain + (offset + 0.5)
+        x, y = x + x_slope * lane, y + y_slope * lane
+        across = [_interpolate([load(row, column) for column in range(4)], x, crispness) for row in range(4)]
+        value = _interpolate(across, y, crispness) * gain + (offset + 0.5)
         value = value.limited(">", Vector(builder, 0.0)).limited("<", peak)
         builder.store(builder.trunc(builder.fptosi(value.value, words), samples), pointer(3, arguments[4]), align=1)
 

@@ -12,6 +12,9 @@ from stabilize.render.lanes import LANES, bicubic
 SKIP, REPLACE, BLEND = 0, 1, 2
 """What to do in a cell. REPLACE repeats the source's edge where the mesh leaves it; BLEND fades out towards it."""
 
+CRISP = 3 / 8  # half-way between pixels, this kernel is OpenCV's bicubic
+NEUTRAL = 1 / 4  # Lagrange's cubic: softer, but it amplifies no frequency, so it can be repeated
+
 PATCH = LANES + 3  # columns that eight pixels' taps span
 
 
@@ -25,6 +28,7 @@ def paint(
     feather_px: float,
     gain: float = 1.0,
     offset: float = 0.0,
+    crispness: float = CRISP,
 ) -> None:
     """Set target[y, x] to gain * source[(y, x) + shift] + offset in the cells that `modes` names.
 
@@ -36,7 +40,8 @@ def paint(
     stride = source.strides[0] // source.itemsize
     length = (source.shape[0] - 1) * stride + source.shape[1]
     flat = np.lib.stride_tricks.as_strided(source, (length,), (source.itemsize,), writeable=False)
-    _paint(target, flat, stride, shift_px, modes, np.float32(gain), np.float32(offset), np.float32(peak), feather_px)
+    levels = np.float32(gain), np.float32(offset), np.float32(peak), np.float32(crispness)
+    _paint(target, flat, stride, shift_px, modes, levels, feather_px)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
@@ -54,9 +59,7 @@ def _paint(
     stride: int,
     shift: NDArray[np.float32],
     modes: NDArray[np.uint8],
-    gain: np.float32,
-    offset: np.float32,
-    peak: np.float32,
+    levels: tuple[np.float32, ...],
     feather_px: float,
 ) -> None:
     height, width = target.shape
@@ -82,7 +85,7 @@ def _paint(
             while x < end:
                 whole_u, whole_v = math.floor(u + du * x), math.floor(v + dv * x)
                 part_u, part_v = u + du * x - whole_u, v + dv * x - whole_v
-                terms = (np.float32(part_u), np.float32(du), np.float32(part_v), np.float32(dv), gain, offset, peak)
+                terms = (np.float32(part_u), np.float32(du), np.float32(part_v), np.float32(dv), *levels)
                 tap_x, tap_y = x + whole_u - 1, y + whole_v - 1
                 direct = mode == REPLACE and x + LANES <= width
                 if 0 <= tap_x <= width - PATCH and 0 <= tap_y <= height - 4:
