@@ -6,18 +6,16 @@ from typing import TYPE_CHECKING, Protocol
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from stabilize.errors import WeightsError
 from stabilize.networks import pyramid, runtime, store
-from stabilize.networks.pyramid import CELL_PX
+from stabilize.networks.pyramid import CELL_PX, EVIDENCE, Array
 from stabilize.options import Device
 
 if TYPE_CHECKING:
     from stabilize.networks.stabilizer import Stabilizer
 
 ARCHITECTURE = "warp"
-Array = NDArray[np.float32]
 
 
 class PairNetwork(Protocol):
@@ -25,11 +23,12 @@ class PairNetwork(Protocol):
 
     device: str
 
-    def flow(self, first: Array, second: Array, *, levels: int) -> Array:
-        """Return where each 4x4 cell of `first` lies in `second`, as an (x, y) displacement in pixels.
+    def flow(self, first: Array, second: Array, *, levels: int, cell_px: int = CELL_PX) -> Array:
+        """Return where each cell of `first` lies in `second`, as an (x, y) displacement in pixels.
 
-        Pictures are luma in 0..1, (h, w) or a batch (n, h, w), with sides that are multiples of 4. The result is
-        (h/4, w/4, 2), or a batch of those. Motion up to about 1.5 * 2**(levels - 1) pixels is within reach.
+        Pictures are luma in 0..1, (h, w) or a batch (n, h, w), with sides that are multiples of `cell_px`,
+        which is 4 or 8. The result is (h / cell_px, w / cell_px, 2), or a batch of those.
+        Motion up to about 1.5 * 2**(levels - 1) pixels is within reach.
         """
 
 
@@ -59,8 +58,8 @@ def freeze(folder: Path) -> Path:
 def _graph(path: Path) -> bytes:
     import torch
 
-    picture, flow = torch.zeros(1, 1, 8 * CELL_PX, 8 * CELL_PX), torch.zeros(1, 2, 8, 8)
-    return runtime.export(load_module(path).block, {"first": picture, "second": picture.clone(), "flow": flow})
+    examples = {"cells": torch.zeros(1, EVIDENCE, 8, 8), "flow": torch.zeros(1, 2, 8, 8)}
+    return runtime.export(load_module(path).block, examples)
 
 
 class OnnxNetwork:
@@ -71,14 +70,15 @@ class OnnxNetwork:
     def __init__(self, path: Path) -> None:
         self._session = runtime.open_session(path, lambda: _graph(path))
 
-    def flow(self, first: Array, second: Array, *, levels: int) -> Array:
+    def flow(self, first: Array, second: Array, *, levels: int, cell_px: int = CELL_PX) -> Array:
         if first.ndim == 3:
-            return np.stack([self.flow(a, b, levels=levels) for a, b in zip(first, second, strict=True)])
-        firsts, seconds = pyramid.build(first, levels), pyramid.build(second, levels)
+            pairs = zip(first, second, strict=True)
+            return np.stack([self.flow(a, b, levels=levels, cell_px=cell_px) for a, b in pairs])
+        firsts, seconds = pyramid.build(first, levels, cell_px), pyramid.build(second, levels, cell_px)
         flow = None
         for level in pyramid.level_order(levels):
             moved = seconds[level]
-            rows, columns = (side // CELL_PX for side in moved.shape)
+            rows, columns = (side // cell_px for side in moved.shape)
             if flow is None:
                 flow = np.zeros((rows, columns, 2), np.float32)
             else:
@@ -86,9 +86,9 @@ class OnnxNetwork:
                     flow = 2 * cv2.resize(flow, None, fx=2, fy=2)[:rows, :columns]
                 where = cv2.resize(flow, moved.shape[::-1])
                 where += _pixels(*moved.shape)
-                moved = np.asarray(cv2.remap(moved, where, None, cv2.INTER_LINEAR))
-            planes = np.ascontiguousarray(flow.transpose(2, 0, 1))
-            inputs = {"first": firsts[level][None, None], "second": moved[None, None], "flow": planes[None]}
+                moved = np.asarray(cv2.remap(moved, where, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
+            cells = pyramid.evidence(firsts[level], moved, cell_px)
+            inputs = {"cells": cells[None], "flow": np.ascontiguousarray(flow.transpose(2, 0, 1))[None]}
             flow = cv2.merge(list(self._session.run(None, inputs)[0][0]))
         return np.asarray(flow)
 
@@ -105,10 +105,10 @@ class TorchNetwork:
         self.device = device
         self._module = load_module(path).to(device)
 
-    def flow(self, first: Array, second: Array, *, levels: int) -> Array:
+    def flow(self, first: Array, second: Array, *, levels: int, cell_px: int = CELL_PX) -> Array:
         import torch
 
         with torch.inference_mode():
             a, b = (torch.tensor(x, device=self.device).view(-1, 1, *x.shape[-2:]) for x in (first, second))
-            flow = self._module.flow(a, b, levels).permute(0, 2, 3, 1).contiguous().cpu().numpy()
+            flow = self._module.flow(a, b, levels, cell_px).permute(0, 2, 3, 1).contiguous().cpu().numpy()
         return flow if first.ndim == 3 else flow[0]

@@ -1,14 +1,23 @@
-"""What the stabilization network sees: a pyramid of pictures at unit local contrast. This side needs no torch."""
+"""What the stabilization network sees: pyramids at unit local contrast, and the sums over their cells.
+
+This side needs no torch. `networks.stabilizer` holds the same arithmetic for training, and a test compares the two.
+"""
 
 import cv2
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 CELL_PX = 4  # the side of the block of pixels that shares one flow vector
+WIDE_CELL_PX = 8  # the other size that the network knows: a quarter of the work, for smooth fields
 SURROUND_PX = 7  # the side of the square whose mean and contrast are taken out
 CONTRAST_FLOOR = 0.01  # of the sample range; fainter detail is not amplified to full strength
+EVIDENCE = 8  # channels: seven sums, and whether the cells are wide
+
+Array = NDArray[np.float32]
 
 _BINOMIAL = np.array([0.25, 0.5, 0.25], np.float32)
+_BOX = np.full(SURROUND_PX, 1 / SURROUND_PX, np.float32)
 
 
 def level_order(levels: int) -> list[int]:
@@ -16,19 +25,57 @@ def level_order(levels: int) -> list[int]:
     return [levels - 1, *reversed(range(levels))]
 
 
-def build(picture: NDArray[np.float32], levels: int) -> list[NDArray[np.float32]]:
+def build(picture: Array, levels: int, cell_px: int) -> list[Array]:
     """Return luma (h, w) band-passed and at unit local contrast, finest level first, each a whole number of cells."""
-
-    def surround(values: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.asarray(cv2.blur(values, (SURROUND_PX, SURROUND_PX), borderType=cv2.BORDER_REPLICATE))
-
-    found: list[NDArray[np.float32]] = []
+    found: list[Array] = []
     for _ in range(levels):
         if found:
             picture = np.asarray(cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-        bottom, right = (-side % CELL_PX for side in picture.shape)
-        padded = cv2.copyMakeBorder(picture, 0, bottom, 0, right, cv2.BORDER_REPLICATE)
-        picture = np.asarray(cv2.sepFilter2D(padded, -1, _BINOMIAL, _BINOMIAL, borderType=cv2.BORDER_REPLICATE))
-        detail = picture - surround(picture)
-        found.append(detail / np.sqrt(surround(detail * detail) + np.float32(CONTRAST_FLOOR**2)))
+        bottom, right = (-side % cell_px for side in picture.shape)
+        picture = _filtered(cv2.copyMakeBorder(picture, 0, bottom, 0, right, cv2.BORDER_REPLICATE), _BINOMIAL)
+        detail = picture - _filtered(picture, _BOX)
+        detail /= np.sqrt(_filtered(detail * detail, _BOX, CONTRAST_FLOOR**2))
+        found.append(detail)
     return found
+
+
+def _filtered(values: NDArray[np.generic], taps: Array, offset: float = 0.0) -> Array:
+    return np.asarray(cv2.sepFilter2D(values, -1, taps, taps, delta=offset, borderType=cv2.BORDER_REPLICATE))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def evidence(first: Array, second: Array, cell_px: int) -> Array:
+    """Return what each cell of two nearly aligned levels says of its motion, (EVIDENCE, rows, columns).
+
+    These are the means of Lucas and Kanade's products, then of the squared difference and of the correlation.
+    """
+    height, width = first.shape
+    cells = np.empty((EVIDENCE, height // cell_px, width // cell_px), np.float32)
+    cells[-1] = cell_px == WIDE_CELL_PX
+    sums, line = np.empty((EVIDENCE - 1, width), np.float32), np.empty(width + 2, np.float32)
+    dx, dy, change = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    quarter = np.float32(0.25)
+    for row in range(height // cell_px):
+        sums[:] = 0
+        for y in range(row * cell_px, (row + 1) * cell_px):
+            up, down = max(y - 1, 0), min(y + 1, height - 1)
+            for x in range(width):
+                line[x + 1] = first[y, x] + second[y, x]
+                change[x] = first[y, x] - second[y, x]
+            line[0], line[-1] = line[1], line[-2]
+            for x in range(width):
+                dx[x] = quarter * (line[x + 2] - line[x])
+                dy[x] = quarter * (first[down, x] + second[down, x] - first[up, x] - second[up, x])
+            factors = (dx, dx), (dy, dy), (dx, dy), (dx, change), (dy, change), (change, change)
+            for channel, (a, b) in enumerate(factors):
+                for x in range(width):
+                    sums[channel, x] += a[x] * b[x]
+            for x in range(width):
+                sums[6, x] += first[y, x] * second[y, x]
+        for channel in range(EVIDENCE - 1):
+            for column in range(width // cell_px):
+                total = np.float32(0)
+                for x in range(np.uint64(column * cell_px), np.uint64((column + 1) * cell_px)):
+                    total += sums[channel, x]
+                cells[channel, row, column] = total / np.float32(cell_px * cell_px)
+    return cells

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stabilize.networks.pyramid import CELL_PX, CONTRAST_FLOOR, SURROUND_PX, level_order
+from stabilize.networks.pyramid import CELL_PX, CONTRAST_FLOOR, SURROUND_PX, WIDE_CELL_PX, level_order
 
 WINDOW = (1 / 9, 2 / 9, 3 / 9, 2 / 9, 1 / 9)  # each frame's share in the position of the stable one
 LUMA = (0.299, 0.587, 0.114)
@@ -40,7 +40,7 @@ def blur(maps: Tensor, dilation: int = 1, *, padding: int | None = None) -> Tens
     return F.conv2d(maps, kernel, None, 1, dilation if padding is None else padding, dilation, channels)
 
 
-def pyramid(pictures: Tensor, levels: int, floor: float = CONTRAST_FLOOR) -> list[Tensor]:
+def pyramid(pictures: Tensor, levels: int, cell_px: int = CELL_PX) -> list[Tensor]:
     """Return luma (n, 1, h, w) band-passed and at unit local contrast, finest level first, as `pyramid.build` does."""
 
     def surround(maps: Tensor) -> Tensor:
@@ -49,12 +49,20 @@ def pyramid(pictures: Tensor, levels: int, floor: float = CONTRAST_FLOOR) -> lis
     found = []
     maps = pictures.transpose(0, 1)  # as channels, a GPU blurs them in full precision
     for _ in range(levels):
-        right, bottom = -maps.shape[3] % CELL_PX, -maps.shape[2] % CELL_PX
+        right, bottom = -maps.shape[3] % cell_px, -maps.shape[2] % cell_px
         maps = blur(F.pad(maps, (1, 1 + right, 1, 1 + bottom), mode="replicate"), padding=0)
         detail = maps - surround(maps)
-        found.append((detail * torch.rsqrt(surround(detail * detail) + floor**2)).transpose(0, 1))
+        found.append((detail * torch.rsqrt(surround(detail * detail) + CONTRAST_FLOOR**2)).transpose(0, 1))
         maps = F.avg_pool2d(maps, 2)
     return found
+
+
+def evidence(first: Tensor, second: Tensor, cell_px: int) -> Tensor:
+    """Return what each cell of two nearly aligned levels (n, 1, h, w) says of its motion, as `pyramid.evidence` does."""
+    both, change = F.pad(first + second, (1, 1, 1, 1), mode="replicate") / 4, first - second
+    dx, dy = both[:, :, 1:-1, 2:] - both[:, :, 1:-1, :-2], both[:, :, 2:, 1:-1] - both[:, :, :-2, 1:-1]
+    products = (dx * dx, dy * dy, dx * dy, dx * change, dy * change, change * change, first * second)
+    return F.pad(F.avg_pool2d(torch.cat(products, 1), cell_px), (0, 0, 0, 0, 0, 1), value=cell_px == WIDE_CELL_PX)
 
 
 def _solve(system: Tensor, damping: Tensor | float) -> Tensor:
@@ -85,14 +93,9 @@ class PairBlock(nn.Module):
             self.head.weight *= 0.1
             self.head.bias.zero_()
 
-    def forward(self, first: Tensor, second: Tensor, flow: Tensor) -> Tensor:
-        """Take one pyramid level (n, 1, h, w) of each, `second` already warped by `flow` (n, 2, h/4, w/4)."""
-        both, change = F.pad(first + second, (1, 1, 1, 1), mode="replicate"), first - second
-        dx, dy = both[:, :, 1:-1, 2:] - both[:, :, 1:-1, :-2], both[:, :, 2:, 1:-1] - both[:, :, :-2, 1:-1]
-        products = (dx * dx, dy * dy, dx * dy, dx * change, dy * change, change * change, first * second)
-        moments = torch.cat([F.avg_pool2d(product, CELL_PX) for product in products], 1)
-        matrix, pull, error, match = moments[:, :3] / 16, moments[:, 3:5] / 4, moments[:, 5:6], moments[:, 6:]
-
+    def forward(self, cells: Tensor, flow: Tensor) -> Tensor:
+        """Take the `evidence` (n, 8, rows, columns) that is left under `flow` (n, 2, rows, columns)."""
+        matrix, pull, error, match, wide = cells.split([3, 2, 1, 1, 1], 1)
         near = blur(torch.cat((matrix, pull, flow, torch.ones_like(error)), 1))
         step = _solve(near[:, :5], 1e-3)
         relief = flow - near[:, 5:7] / near[:, 7:]
@@ -101,7 +104,7 @@ class PairBlock(nn.Module):
         logs = torch.log(torch.cat(sizes, 1) + 1e-4) / 3 + 1
         signed = torch.tanh(torch.cat((4 * matrix[:, 2:], 4 * pull, step, relief, match), 1))
 
-        hidden = F.leaky_relu(self.stem(torch.cat((logs, signed, near[:, 7:]), 1)), 0.1)
+        hidden = F.leaky_relu(self.stem(torch.cat((logs, signed, wide), 1)), 0.1)
         for layer in self.trunk:
             hidden = hidden + F.leaky_relu(layer(hidden), 0.1)
         trust, gain, damping, *shares = torch.sigmoid(self.head(hidden)).split(1, 1)
@@ -128,26 +131,27 @@ class Stabilizer(nn.Module):
         self.config = {"width": width, "depth": depth}
         self.block = PairBlock(width, depth)
 
-    def flows(self, first: list[Tensor], second: list[Tensor]) -> list[tuple[int, Tensor]]:
+    def flows(self, first: list[Tensor], second: list[Tensor], cell_px: int = CELL_PX) -> list[tuple[int, Tensor]]:
         """Run over two pyramids. Return each pass's level and flow, in that level's pixels, the finest last."""
         found = []
         at = len(first) - 1
-        flow = torch.zeros_like(first[at][:, :, ::CELL_PX, ::CELL_PX]).repeat(1, 2, 1, 1)
+        flow = torch.zeros_like(first[at][:, :, ::cell_px, ::cell_px]).repeat(1, 2, 1, 1)
         # Half precision cannot hold a hundredth of a pixel, and this network is too small to gain from it.
         with torch.autocast(flow.device.type, enabled=False):
             for level in level_order(len(first)):
                 if level != at:
-                    rows, columns = (side // CELL_PX for side in first[level].shape[2:])
+                    rows, columns = (side // cell_px for side in first[level].shape[2:])
                     flow = 2 * F.interpolate(flow, scale_factor=2, mode="bilinear")[:, :, :rows, :columns]
                 at, flow = level, flow.detach()
-                flow = self.block(first[level], warp(second[level], flow, padding="zeros"), flow)
+                flow = self.block(evidence(first[level], warp(second[level], flow, padding="zeros"), cell_px), flow)
                 found.append((level, flow))
         return found
 
-    def flow(self, first: Tensor, second: Tensor, levels: int = 4) -> Tensor:
-        """Return where each cell of luma `first` (n, 1, h, w) lies in `second`: (n, 2, h/4, w/4), in pixels."""
+    def flow(self, first: Tensor, second: Tensor, levels: int = 4, cell_px: int = CELL_PX) -> Tensor:
+        """Return where each cell of luma `first` (n, 1, h, w) lies in `second`: (n, 2, rows, columns), in pixels."""
         with torch.autocast(first.device.type, enabled=False):
-            return self.flows(pyramid(first.float(), levels), pyramid(second.float(), levels))[-1][1]
+            firsts, seconds = (pyramid(pictures.float(), levels, cell_px) for pictures in (first, second))
+            return self.flows(firsts, seconds, cell_px)[-1][1]
 
     def forward(self, frames: Tensor, levels: int = 4) -> Tensor:
         """Return the stable middle frame (n, 3, h, w) of RGB windows (n, 5, 3, h, w) in 0..1."""
@@ -169,4 +173,4 @@ def steadied(frames: Tensor, flow: Tensor) -> Tensor:
     shares = WINDOW[:middle] + WINDOW[middle + 1 :]
     mean = torch.stack([share * one for share, one in zip(shares, flows, strict=True)]).sum(0)
     # The mean says where each pixel goes; sampling needs where each one comes from.
-    return warp(frames[:, middle].float(), -warp(mean, -mean / CELL_PX), mode="bicubic")
+    return warp(frames[:, middle].float(), -warp(mean, -mean * mean.shape[-1] / frames.shape[-1]), mode="bicubic")

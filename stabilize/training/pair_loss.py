@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from stabilize.networks.pyramid import CELL_PX, WIDE_CELL_PX
 from stabilize.networks.stabilizer import Stabilizer, luma, neighbour_pairs, pyramid, warp
 
 CHARBONNIER = 0.02  # of unit contrast: the size under which an error counts as squared
@@ -14,11 +15,13 @@ def pair_loss(model: Stabilizer, frames: Tensor, clean: Tensor | None = None, le
 
     At every level, each neighbour is warped onto the middle frame and compared with it. Where `clean` holds the
     same frames without noise, blur or flicker, those are compared instead, so the network learns to see past flaws.
+    The size of the cells is drawn from torch's generator, so that the network learns both.
     """
+    cell_px = WIDE_CELL_PX if torch.rand(()) < 0.5 else CELL_PX
     with torch.autocast(frames.device.type, enabled=False):
-        seen = _pyramids(frames, levels)
-        first, second = seen if clean is None else _pyramids(clean, levels)
-        flows = model.flows(*seen)
+        seen = _pyramids(frames, levels, cell_px)
+        first, second = seen if clean is None else _pyramids(clean, levels, cell_px)
+        flows = model.flows(*seen, cell_px)
         losses = []
         for level, flow in flows:
             moved, cover = warp(
@@ -31,8 +34,8 @@ def pair_loss(model: Stabilizer, frames: Tensor, clean: Tensor | None = None, le
         return torch.stack(losses).sum(), flows[-1][1]
 
 
-def _pyramids(frames: Tensor, levels: int) -> tuple[list[Tensor], list[Tensor]]:
-    maps = pyramid(luma(frames.float()).flatten(0, 1), levels)
+def _pyramids(frames: Tensor, levels: int, cell_px: int) -> tuple[list[Tensor], list[Tensor]]:
+    maps = pyramid(luma(frames.float()).flatten(0, 1), levels, cell_px)
     pairs = [neighbour_pairs(level.unflatten(0, frames.shape[:2])) for level in maps]
     return [first for first, _ in pairs], [second for _, second in pairs]
 
