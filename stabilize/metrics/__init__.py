@@ -16,15 +16,18 @@ from stabilize.threads import ahead
 if TYPE_CHECKING:
     from stabilize.video import Source
 
-__all__ = ["Scores", "score", "score_arrays"]
+__all__ = ["Scores", "score", "score_arrays", "score_clip"]
 
 
 def score(path: StrPath, reference: StrPath | None = None, *, progress: Progress = silent) -> Scores:
     """Score a video file or a folder of images. `reference` is the footage that it was made from."""
     from stabilize.video import open_clip  # scoring arrays, as training does, needs no decoder
 
-    source = open_clip(path)
-    original = None if reference is None else open_clip(reference)
+    return score_clip(open_clip(path), None if reference is None else open_clip(reference), progress=progress)
+
+
+def score_clip(source: "Source", original: "Source | None" = None, *, progress: Progress = silent) -> Scores:
+    """Score a clip that is open already, and may be part of a file."""
     views = counted(_views(source), progress, "scoring", source.frame_count)
     # Equal lengths pair in order, since some tools keep every frame but not its time.
     in_order = original is None or (source.frame_count and source.frame_count == original.frame_count)

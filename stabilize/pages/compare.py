@@ -1,0 +1,97 @@
+"""`compare`: videos side by side, as one labelled video or as a page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from stabilize.errors import OptionError, OutputError
+from stabilize.files import StrPath, check_output, whole_file
+from stabilize.metrics import Scores, score_clip
+from stabilize.metrics.scores import FIGURES, PATH_AXES, formatted
+from stabilize.options import check_range
+from stabilize.pages.document import write_page
+from stabilize.pages.grid import MAX_VIDEOS, SMALLEST_CELL_PX
+from stabilize.pages.mosaic import Mosaic
+from stabilize.pages.names import names_for
+from stabilize.progress import Progress, silent
+from stabilize.video import Encoding, Source, open_clip
+from stabilize.video.containers import CONTAINERS
+from stabilize.video.source import VideoFile
+from stabilize.video.writer import Notify, write_video
+
+PAGE_SUFFIXES = (".html", ".htm")
+MAX_EMBEDDED_BYTES = 256 << 20  # a browser holds a page's video in memory three times over while it loads
+
+
+def compare(
+    videos: Sequence[StrPath],
+    output: StrPath,
+    *,
+    labels: Sequence[str] = (),
+    start: float | None = None,
+    end: float | None = None,
+    size: int | None = None,
+    columns: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    notify: Notify = lambda _: None,
+) -> None:
+    """Write the videos side by side: as a page if `output` ends in .html, and otherwise as a video.
+
+    The first is taken for the original. `size` limits the long side of each, in pixels.
+    """
+    paths, path = [Path(video) for video in videos], Path(output)
+    if not 2 <= len(paths) <= MAX_VIDEOS:
+        raise OptionError(f"compare takes from 2 to {MAX_VIDEOS} videos, not {len(paths)}")
+    if path.suffix.lower() not in (*PAGE_SUFFIXES, *CONTAINERS):
+        raise OutputError(f"cannot write {path}: its name must end in .html for a page, or like .mp4 for a video")
+    check_range("size", size if size is not None else SMALLEST_CELL_PX, SMALLEST_CELL_PX)
+    check_range("columns", columns if columns is not None else 1, 1)
+    names = names_for(paths, labels)
+    check_output(path, overwrite=overwrite, inputs=paths)
+    sources = [open_clip(one, start_s=start, end_s=end) for one in paths]
+    if path.suffix.lower() in PAGE_SUFFIXES:
+        beside = path.with_name(f"{path.name}.mp4")
+        check_output(beside, overwrite=overwrite, inputs=paths)
+        mosaic = Mosaic(sources, columns=columns, size=size, for_browser=True)
+        with whole_file(path, overwrite=overwrite) as page, TemporaryDirectory(dir=page.parent, prefix=".") as folder:
+            video = Path(folder, "video.mp4")
+            data = mosaic.write_for_browser(video, progress, "encoding") | _scores(sources, names, progress)
+            if video.stat().st_size <= MAX_EMBEDDED_BYTES:
+                write_page(page, "compare", data, video=video)
+            else:
+                write_page(page, "compare", data | {"source": quote(bytes(Path(beside.name)))})
+                with whole_file(beside, overwrite=overwrite) as temporary:
+                    video.replace(temporary)
+                notify(f"the video is too large to go inside the page: keep {beside} beside it")
+    else:
+        mosaic = Mosaic(sources, labels=names, columns=columns, size=size)
+        first = sources[0] if isinstance(sources[0], VideoFile) else None
+        frames = mosaic.frames(progress, "encoding")
+        write_video(path, mosaic.signal, frames, source=first, encoding=Encoding(), overwrite=overwrite, notify=notify)
+    for source in sources:
+        if loss := source.loss.describe():
+            notify(f"{source.path} is damaged: {loss}")
+
+
+def _scores(sources: Sequence[Source], names: Sequence[str], progress: Progress) -> dict[str, Any]:
+    """Return the page's table and plots. Every video but the first is also scored against the first."""
+    scored = [score_clip(one, sources[0] if index else None, progress=progress) for index, one in enumerate(sources)]
+    return {
+        "headings": [{"label": one.label, "better": one.better} for one in FIGURES.values()],
+        "axes": PATH_AXES,
+        "videos": [_entry(name, scores) for name, scores in zip(names, scored, strict=True)],
+    }
+
+
+def _entry(name: str, scores: Scores) -> dict[str, Any]:
+    return {
+        "name": name,
+        "figures": [formatted(getattr(scores, figure)) for figure in FIGURES],
+        "notes": scores.notes,
+        "path": np.where(np.isnan(scores.path), np.array(None), scores.path.round(3)).tolist(),
+    }
