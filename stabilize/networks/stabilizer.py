@@ -58,7 +58,7 @@ def pyramid(pictures: Tensor, levels: int, cell_px: int = CELL_PX) -> list[Tenso
 
 
 def evidence(first: Tensor, second: Tensor, cell_px: int) -> Tensor:
-    """Return what each cell of two nearly aligned levels (n, 1, h, w) says of its motion, as `pyramid.evidence` does."""
+    """Return what each cell of two nearly aligned levels (n, 1, h, w) says of its motion: `pyramid.evidence`."""
     both, change = F.pad(first + second, (1, 1, 1, 1), mode="replicate") / 4, first - second
     dx, dy = both[:, :, 1:-1, 2:] - both[:, :, 1:-1, :-2], both[:, :, 2:, 1:-1] - both[:, :, :-2, 1:-1]
     products = (dx * dx, dy * dy, dx * dy, dx * change, dy * change, change * change, first * second)
