@@ -79,9 +79,10 @@ def command(
             output=output,
             overwrite=overwrite,
             settings=dict(map(_setting, settings or [])),
+            progress=progress,
         )
         task = import_module(f"stabilize.training.{TASK_MODULES[model]}").task
-        folder = train(task, config, progress=progress, say=say)
+        folder = train(task, config, say=say)
         if processes.rank() == 0:
             print(printable(folder))
 

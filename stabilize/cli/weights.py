@@ -25,6 +25,8 @@ def list_weights(
     as_json: Annotated[bool, Option("--json", help="Print a list with each file's whole header.")] = False,
 ) -> None:
     """Check and describe weights. Default: the shipped ones, those in runs/, and those pulled from the Hub."""
+    from stabilize.cli.table import print_table
+
     rows, failed = [], False
     for source, path in [pair for name in references for pair in _files(name)] if references else _known():
         try:
@@ -32,7 +34,10 @@ def list_weights(
         except WeightsError as error:
             say(f"error: {error}")
             failed = True
-    print(json.dumps(rows) if as_json else _table(rows))
+    if as_json:
+        print(json.dumps(rows))
+    elif rows:
+        print_table([COLUMNS], [[str(row[column]) for column in COLUMNS] for row in rows])
     if failed:
         raise Exit(1)
 
@@ -90,9 +95,3 @@ def _describe(source: str, path: Path) -> dict[str, Any]:
         "parameters": parameters,
         "training": ", ".join(facts),
     }
-
-
-def _table(rows: list[dict[str, Any]]) -> str:
-    cells = [list(COLUMNS), *([printable(row[column]) for column in COLUMNS] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)

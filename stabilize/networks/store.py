@@ -27,6 +27,7 @@ Arrays = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
 METADATA_KEY = "stabilize"
+LFS_POINTER = b"version https://git-lfs"  # how a file starts in a clone that was made without Git LFS
 MODELS = ("stabilizer", "refiner", "aligner")
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -92,6 +93,9 @@ def read(path: Path, model: str | None = None) -> tuple[Header, Arrays]:
     except OSError as error:
         raise WeightsError(f"cannot read {path}: {error}") from error
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        with path.open("rb") as raw:
+            if raw.read(len(LFS_POINTER)) == LFS_POINTER:
+                raise WeightsError(f"{path} is a Git LFS pointer, not the weights: run `git lfs pull`") from error
         raise WeightsError(f"{path} is damaged or is not a safetensors file; pickles are never loaded") from error
     if model is not None and header.model != model:
         raise WeightsError(f"{path} holds the {header.model}, not the {model}")

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from stabilize.errors import InputError
 from stabilize.networks.stabilizer import WINDOW
 from stabilize.training import footage, pairs, scenes
 from stabilize.training.clips import Clips, joined, windows
@@ -51,10 +50,10 @@ class Source:
         unstable = drawn.sensor.record(clean)
         states = windows(drawn.shaky_states).mT @ self.photos.new_tensor(WINDOW)
         target = replace(drawn, stable_states=states.unflatten(0, (count, -1))).stable()
-        if self.length == len(WINDOW):
-            return Clips(unstable, clean, target, target)
         if not self.stable:
-            return Clips(unstable, clean, target, drawn.stable(footage.MIDDLE))
+            # The camera's flaws are in the anchor too, or a discriminator would look at nothing else.
+            twin = target if self.length == len(WINDOW) else drawn.stable(footage.MIDDLE)
+            return Clips(unstable, clean, target, drawn.sensor.record(twin, footage.MIDDLE))
         random = np.random.default_rng(seed)
         patches = (255 * unstable[:, footage.MIDDLE]).byte().permute(0, 1, 3, 4, 2).contiguous().cpu().numpy()
         anchors = (footage.find_anchor(patch, self.stable, random) for patch in patches)
@@ -92,58 +91,60 @@ class Data:
     """A run's data, and what is said and recorded about it."""
 
     training: Source
-    held_out: Source  # of single windows, from other photos and other pairs
+    held_out: Source  # of single windows, from photos and frames that training never sees
     notes: list[str]
     provenance: dict[str, Any]
 
 
 def load(config: Config, *, patch: int, length: int, frames: int) -> Data:
     """Read the photos, up to `frames` frames of the pairs, and as many of stable footage."""
+    reader = footage.Reader(frames=frames, patch=patch, length=length, scratch=config.output, progress=config.progress)
+    folder = config.data or DEFAULT_PAIRS
+    shots, held_out = _split(reader.shots(folder), length) if config.data or folder.exists() else ([], [])
+    stable = reader.stable(config.stable) if config.stable and length > len(WINDOW) else {}
     photos = load_photos(config.photos, side=round(PHOTO_PATCHES * patch)).to(config.device)
     kept = max(1, len(photos) - max(1, len(photos) // HELD_OUT_ONE_IN))
+
     origin = f"scenes generated from {'photos' if config.photos else 'painted pictures'}"
-    folder = config.data or DEFAULT_PAIRS
-    shots: list[Shot] = []
-    held_out: list[Shot] = []
-    if config.data or folder.exists():
-        shots, held_out = _split(folder, patch=patch, length=length, frames=frames)
-        origin = f"{len({shot.name for shot in shots})} pairs and {origin}"
-        notes = [f"training on {origin}; the pairs are in {folder}"]
-    else:
-        notes = [f"there is no {folder}/, so training on {origin}"]
+    notes = [f"there is no {folder}/, so training on {origin}"]
+    if shots:
+        origin = f"{_frames(shots)} frames of pairs, and {origin}"
+        total = sum(pair.frames for pair in pairs.usable(folder))
+        notes = [f"training on {origin}", f"{folder} has {total} frames, of which {_frames(held_out)} are held out"]
+        if total > frames:
+            notes.append(f"only the start of each pair is read; --set frames={total} reads more")
     provenance: dict[str, Any] = {"data": origin}
-    stable = {}
-    if config.stable:
-        stable = footage.read_stable(config.stable, frames=frames, patch=patch, length=length)
+    if stable:
         provenance["stable_clips"] = len(stable)
-        notes.append(f"stable footage: {len(stable)} clips in {config.stable}")
+        notes.append(f"stable footage: {sum(map(len, stable.values()))} frames from {config.stable}")
     elif length > len(WINDOW):
         notes.append("with no --stable, the stable twins serve as stable footage")
-    if clips := [*(shot.stable for shot in shots), *stable.values()]:
-        provenance["footage"] = _fingerprint(clips)
+    pictures = [(100 * photos.mean((2, 3))[None]).byte().cpu().numpy()]  # coarse, to be the same on any machine
+    provenance["data_sha256"] = _fingerprint([*pictures, *(shot.stable for shot in shots), *stable.values()])
+
     training = Source(photos=photos[:kept], shots=shots, stable=stable, patch=patch, length=length)
     others = Source(photos=photos[kept - len(photos) :], shots=held_out, stable={}, patch=patch, length=len(WINDOW))
     return Data(training, others, notes, provenance)
 
 
-def _split(folder: Path, *, patch: int, length: int, frames: int) -> tuple[list[Shot], list[Shot]]:
-    """Return shots to train on and shots to hold out: whole pairs, or the end of the only one."""
-    usable = pairs.usable(folder)
-    shots = footage.read_shots(folder, usable, frames_each=max(length, frames // max(1, len(usable))), patch=patch)
-    shots = [shot for shot in shots if len(shot.stable) >= length]
-    if not shots:
-        raise InputError(f"{folder} holds no usable pair with a shot of {length} frames or more")
+def _split(shots: list[Shot], length: int) -> tuple[list[Shot], list[Shot]]:
+    """Return shots to train on and shots to hold out: one pair in ten, or of fewer pairs the end of each shot."""
     names = sorted({shot.name for shot in shots})
-    if len(names) > 1:
-        held = set(names[::-HELD_OUT_ONE_IN])
+    if held := set(names[HELD_OUT_ONE_IN - 1 :: HELD_OUT_ONE_IN]):
         return [shot for shot in shots if shot.name not in held], [shot for shot in shots if shot.name in held]
-    *others, last = shots
-    at = len(last.stable) - max(len(WINDOW), len(last.stable) // HELD_OUT_ONE_IN)
-    if at < length:
-        return shots, []
-    return [*others, last.part(0, at)], [last.part(at, len(last.stable))]
+    training, held_out = [], []
+    for shot in shots:
+        frames = len(shot.stable)
+        end = frames - max(len(WINDOW), frames // HELD_OUT_ONE_IN)
+        training.append(shot.part(0, end) if end >= length else shot)
+        held_out += [shot.part(end, frames)] if end >= length else []
+    return training, held_out
 
 
-def _fingerprint(clips: Iterable[Frames]) -> str:
-    """Return a short hash that changes with the footage, so that a run is never resumed on other data."""
+def _frames(shots: list[Shot]) -> int:
+    return sum(len(shot.stable) for shot in shots)
+
+
+def _fingerprint(clips: Iterable[np.ndarray]) -> str:
+    """Return a short hash that changes with the pictures, so that a run is never resumed on other data."""
     return hashlib.sha256(b"".join(b"%d" % len(clip) + clip[0].tobytes() for clip in clips)).hexdigest()[:12]

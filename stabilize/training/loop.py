@@ -1,15 +1,16 @@
 """The one training loop, behind `stabilize train`: it learns a task and keeps a run folder."""
 
+import json
 import math
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from stabilize.errors import TrainingError
-from stabilize.progress import Progress, silent
+from stabilize.progress import silent
 from stabilize.training import processes
 from stabilize.training.learner import Learner
 from stabilize.training.run_folder import Position, RunFolder
@@ -22,15 +23,11 @@ VALIDATION_SEED = 0
 
 
 def train(
-    make_task: Callable[[Config], Task],
-    config: Config,
-    *,
-    progress: Progress = silent,
-    say: Callable[[str], object] = lambda line: None,
+    make_task: Callable[[Config], Task], config: Config, *, say: Callable[[str], object] = lambda line: None
 ) -> Path:
     """Train, or go on from where the same command stopped, and return the folder that holds the weights."""
     if processes.rank() > 0:
-        progress, say = silent, lambda line: None
+        config, say = replace(config, progress=silent), lambda line: None
     torch.manual_seed(config.seed)
     task = make_task(config)
     steps, batch, rate = config.steps or task.steps, config.batch or task.batch, config.rate or task.rate
@@ -38,6 +35,9 @@ def train(
     run = RunFolder(config, task, {**task.provenance, **config.settings, **recipe, "processes": processes.count()})
     learner = Learner(task, config.device, rate=rate, batch=batch, seed=config.seed)
     position = run.resume(learner) or Position(steps=steps)
+    if not processes.agree(json.dumps([run.recipe, position.step]), config.device):
+        shared = f"give every machine the same data and the same {config.output}/, shared or copied"
+        raise TrainingError(f"the processes differ in their options, data, starting weights or checkpoint; {shared}")
     for note in task.notes:
         say(note)
     if position.step == position.steps:
@@ -48,7 +48,7 @@ def train(
         _validate(learner, position, run, {})
 
     while position.step < position.steps:
-        losses = _advance(learner, position, config, steps, progress)
+        losses = _advance(learner, position, config, steps)
         _validate(learner, position, run, losses)
         if processes.rank() == 0:
             run.save(learner, position)
@@ -58,9 +58,9 @@ def train(
     return config.folder
 
 
-def _advance(learner: Learner, position: Position, config: Config, most: int, progress: Progress) -> dict[str, float]:
+def _advance(learner: Learner, position: Position, config: Config, most: int) -> dict[str, float]:
     """Train until a checkpoint is due, and return the mean losses on the way."""
-    first = Position(**asdict(position))
+    first = replace(position)
     started = time.monotonic()
     totals: dict[str, float] = {}
     while True:
@@ -81,7 +81,7 @@ def _advance(learner: Learner, position: Position, config: Config, most: int, pr
         if config.minutes is not None and position.step > count:  # the first steps pay for start-up
             affordable = int((60 * config.minutes - position.seconds) * taken / elapsed_s)
             position.steps = min(most, position.step + max(0, affordable))
-        progress("training", position.step, position.steps)
+        config.progress("training", position.step, position.steps)
         if position.step == position.steps or taken >= position.steps / CHECKPOINTS or elapsed_s > MAX_CHECKPOINT_GAP_S:
             return {name: total / taken for name, total in totals.items()}
 

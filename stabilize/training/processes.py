@@ -1,5 +1,6 @@
 """Training on several GPUs or machines under `torchrun`. With one process, all of this does nothing."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,13 +14,16 @@ from stabilize.errors import OptionError
 @contextmanager
 def joined(device: str) -> Iterator[torch.device]:
     """Join the other processes, if `torchrun` started any, and yield the device that is this one's."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if device == "mps":
+        raise OptionError("training does not run on mps, where torch lacks the gradient of a warp; use cpu")
     if device == "auto":
-        device = "cuda" if present["cuda"] else "cpu"  # MPS lacks the gradient of grid_sample
-    if not present[device]:
-        raise OptionError(f"device is {device}, but torch finds none here")
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    if device == "cuda" and not torch.cuda.is_available():
+        raise OptionError(f"device is cuda, but torch {torch.__version__} finds no such device here; use cpu")
     index = int(os.environ.get("LOCAL_RANK", 0))
     if device == "cuda":
+        if index >= torch.cuda.device_count():
+            raise OptionError("torchrun started more processes than there are GPUs; lower --nproc-per-node")
         torch.cuda.set_device(index)
     if distributed.is_torchelastic_launched():
         distributed.init_process_group("nccl" if device == "cuda" else "gloo")
@@ -38,6 +42,14 @@ def rank() -> int:
 def count() -> int:
     """Return the number of processes."""
     return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def agree(text: str, device: torch.device) -> bool:
+    """Return whether every process holds the same text."""
+    mine = torch.tensor(list(hashlib.sha256(text.encode()).digest()), dtype=torch.float32, device=device)
+    mean = mine.clone()
+    average([mean])
+    return torch.allclose(mine, mean)
 
 
 def average(tensors: Sequence[Tensor]) -> None:

@@ -53,6 +53,8 @@ class RunFolder:
         for name in sorted(old.keys() | new.keys()):
             if old.get(name) != new.get(name):
                 difference = f"{name} was {old.get(name)}, and is now {new.get(name)}"
+                if isinstance(old.get(name), dict) or isinstance(new.get(name), dict):
+                    difference = f"it differs in its {name}"
                 raise TrainingError(f"{self.folder} holds a different run ({difference}); {way_out}")
         learner.restore(arrays)
         return Position(**header.provenance["position"])
@@ -62,6 +64,7 @@ class RunFolder:
         state = {"recipe": self.recipe, "position": asdict(position)}
         header = store.Header(CHECKPOINT, self.task.architecture, self.task.settings, state)
         store.write(self.checkpoint, header, learner.arrays())
+        (self.folder / f"{self.config.model}.onnx").unlink(missing_ok=True)  # of the run that --overwrite replaces
         self._publish(learner, position)
         if self.samples is not None:
             report.draw_samples(self.folder / "samples.png", self.samples)

@@ -3,65 +3,65 @@
 from dataclasses import dataclass
 from functools import partial
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
-
 from stabilize.errors import OptionError
 from stabilize.networks import frozen, synthesis
-from stabilize.networks.pyramid import CELL_PX
-from stabilize.networks.stabilizer import WINDOW, Stabilizer, luma
+from stabilize.networks.pyramid import WIDE_CELL_PX
+from stabilize.networks.stabilizer import WINDOW
 from stabilize.options import check_range
 from stabilize.training import data
 from stabilize.training.clips import augmented
 from stabilize.training.objective import Objective
 from stabilize.training.start import start
-from stabilize.training.task import Config, Task, Validation
+from stabilize.training.task import Config, Task
+from stabilize.training.validation import validate
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Recipe:
-    """A stage's defaults. Steps, batch and patch are sized for an hour on two cores."""
+    """A stage's defaults. With the CPU's batch and patch, its steps take under an hour on two cores."""
 
     steps: int
-    batch: int
-    patch: int
     rate: float
     weights: dict[str, float]
+    cpu: tuple[int, int]  # batch, and the side of a patch
+    gpu: tuple[int, int]
 
 
+ALIGNMENT = {"alignment": 1.0}
 SHARPNESS = {"perceptual": 1.0, "image_gan": 0.01}
 STRENGTHENING = {"perceptual": 0.1, "contextual": 0.1, "image_gan": 0.1, "temporal_gan": 0.1, "motion": 0.01}
 RECIPES = {
     frozen.ARCHITECTURE: (
-        Recipe(steps=3000, batch=4, patch=160, rate=3e-4, weights={"alignment": 1.0, "reconstruction": 10.0}),
-        Recipe(steps=1500, batch=4, patch=160, rate=5e-5, weights={"alignment": 1.0, **SHARPNESS}),
-        Recipe(steps=400, batch=1, patch=160, rate=1e-5, weights={"alignment": 1.0, **STRENGTHENING}),
+        Recipe(3000, 1e-4, ALIGNMENT | {"reconstruction": 10.0}, cpu=(4, 160), gpu=(64, 160)),
+        Recipe(1500, 5e-5, ALIGNMENT | SHARPNESS, cpu=(4, 160), gpu=(32, 160)),
+        Recipe(400, 1e-5, ALIGNMENT | STRENGTHENING, cpu=(1, 160), gpu=(4, 160)),
     ),
     synthesis.ARCHITECTURE: (
-        Recipe(steps=500, batch=2, patch=64, rate=1e-4, weights={"reconstruction": 1.0}),
-        Recipe(steps=500, batch=2, patch=64, rate=5e-5, weights=SHARPNESS),
-        Recipe(steps=150, batch=1, patch=48, rate=1e-5, weights=STRENGTHENING),
+        Recipe(500, 1e-4, {"reconstruction": 1.0}, cpu=(2, 64), gpu=(4, 220)),
+        Recipe(500, 5e-5, SHARPNESS, cpu=(2, 64), gpu=(4, 220)),
+        Recipe(150, 1e-5, STRENGTHENING, cpu=(1, 48), gpu=(1, 160)),
     ),
 }
 RATE_FROM_RANDOM = 3e-3  # of the warp network's first stage
+PATCH_LIMITS_PX = {  # the least side, and what it must be a multiple of
+    frozen.ARCHITECTURE: (9 * WIDE_CELL_PX, WIDE_CELL_PX),  # two cells across at the coarsest level
+    synthesis.ARCHITECTURE: (16, 1),
+}
+MAX_PATCH_PX = 1024
 CLIP_FRAMES = 16  # in stage 3
 REAL_SHARE = 0.5  # of the clips, where there are pairs: scenes keep exact targets and every kind of flaw in the mix
-MAX_FRAMES = 20_000  # of footage: 9 GB of temporary files for each twin
-VALIDATION_BATCHES, VALIDATION_BATCH = 4, 4
+MAX_FRAMES = 10_000  # of each kind of footage: 4.4 GB of a temporary file
 
 
 def task(config: Config) -> Task:
     """Return the stage that the config names."""
-    for option, given, stage in (("stable", config.stable, 3), ("video-backbone", config.video_backbone, 3)):
-        if given and config.stage < stage:
-            raise OptionError(f"--{option} is used by stage 3 alone")
     first = start(config)
     recipe = RECIPES[first.architecture][config.stage - 1]
-    sizes = {"patch": recipe.patch, "real_share": REAL_SHARE, "frames": MAX_FRAMES}
+    batch, patch = recipe.cpu if config.device.type == "cpu" else recipe.gpu
+    sizes = {"patch": patch, "real_share": REAL_SHARE, "frames": MAX_FRAMES}
     chosen = config.chosen(**first.settings, **sizes, **recipe.weights)
     weights = {name: chosen[name] for name in recipe.weights}
-    _check(chosen, weights)
+    _check(first.architecture, chosen, weights)
     objective = Objective(first.network, weights, config)
     length = CLIP_FRAMES if config.stage == 3 else len(WINDOW)
     sources = data.load(config, patch=chosen["patch"], length=length, frames=chosen["frames"])
@@ -73,49 +73,40 @@ def task(config: Config) -> Task:
         settings=first.settings,
         sample=lambda seed, size: augmented(sources.training.mixed(seed, size, chosen["real_share"])),
         losses=objective,
-        validate=partial(_validate, sources.held_out),
+        validate=partial(validate, sources.held_out),
         steps=recipe.steps,
-        batch=recipe.batch,
+        batch=batch,
         rate=RATE_FROM_RANDOM if warps and config.stage == 1 and not first.lineage else recipe.rate,
         provenance={**provenance, **sources.provenance, **objective.provenance},
-        notes=(first.note, *sources.notes),
+        notes=(first.note, *sources.notes, *_unused(config)),
         critics=objective.critics or None,
         mixed_precision=True,
         export=frozen.freeze if warps else None,
     )
 
 
-def _check(chosen: dict[str, float], weights: dict[str, float]) -> None:
-    check_range("patch", chosen["patch"], 32, 1024)
-    if chosen["patch"] % CELL_PX:
-        raise OptionError(f"patch is {chosen['patch']}; it must be a multiple of {CELL_PX}")
+def _unused(config: Config) -> list[str]:
+    """Name the options that a later stage would use. They are no error, so that one command line serves all three."""
+    options = {
+        "backbone": (config.backbone, 2),
+        "stable": (config.stable, 3),
+        "video-backbone": (config.video_backbone, 3),
+    }
+    return [
+        f"--{name} is not used before stage {stage}"
+        for name, (on, stage) in options.items()
+        if on and config.stage < stage
+    ]
+
+
+def _check(architecture: str, chosen: dict[str, float], weights: dict[str, float]) -> None:
+    least_px, multiple_px = PATCH_LIMITS_PX[architecture]
+    check_range("patch", chosen["patch"], least_px, MAX_PATCH_PX)
+    if chosen["patch"] % multiple_px:
+        raise OptionError(f"patch is {chosen['patch']}; it must be a multiple of {multiple_px}")
     check_range("real_share", chosen["real_share"], 0, 1)
     check_range("frames", chosen["frames"], 1)
     for name, weight in weights.items():
         check_range(name, weight, 0)
     if not any(weights.values()):
         raise OptionError("every loss has the weight 0, which leaves nothing to learn")
-
-
-def _validate(source: data.Source, network: nn.Module) -> Validation:
-    """Score held-out scenes and pairs. The samples' columns are input, output, target and the output's error."""
-    scores, rows = {}, []
-    kinds = {"psnr_db": source.generated} | ({"pairs_psnr_db": source.real} if source.shots else {})
-    for name, draw in kinds.items():
-        errors = []
-        for seed in range(VALIDATION_BATCHES):
-            clips = draw(seed, VALIDATION_BATCH)
-            output, target = network(clips.unstable), clips.target[:, 0]
-            errors.append(F.mse_loss(output, target))
-        rows.append(torch.stack([clips.unstable[:, len(WINDOW) // 2], output, target, 4 * (output - target).abs()], 1))
-        scores[name] = float(-10 * torch.stack(errors).mean().clamp(min=1e-10).log10())
-    if isinstance(network, Stabilizer):
-        errors = [_flow_error_px(source, network, seed) for seed in range(VALIDATION_BATCHES)]
-        scores["flow_error_px"] = float(torch.stack(errors).mean())
-    return Validation(scores, torch.cat(rows))
-
-
-def _flow_error_px(source: data.Source, network: Stabilizer, seed: int) -> Tensor:
-    scenes = source.scenes(seed, VALIDATION_BATCH)
-    first, second = luma(scenes.shaky(slice(0, 2))).unbind(1)
-    return (network.flow(first, second) - F.avg_pool2d(scenes.true_flow(0, 1), CELL_PX)).norm(dim=1).mean()

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from stabilize.errors import OptionError
 from stabilize.options import check_range
+from stabilize.progress import Progress, silent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,7 @@ class Config:
     output: Path = Path("runs")
     overwrite: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)  # from --set NAME=VALUE
+    progress: Progress = silent
 
     def __post_init__(self) -> None:
         check_range("stage", self.stage, 1, 3)
