@@ -117,7 +117,7 @@ def _without_pauses(frames: Iterable[tuple[Kind, _Match]]) -> Iterator[tuple[Kin
     for kind, run in groupby(frames, lambda frame: frame[0]):
         head = list(islice(run, MOST_REPEATS + 1))
         paused = kind == "repeat" and len(head) > MOST_REPEATS
-        yield from (("moved" if paused else kind, match) for _, match in chain(head, run))  # noqa: B031
+        yield from (("moved" if paused else kind, match) for _, match in chain(head, run))
 
 
 def _fitted(motion: Motion, match: _Match, sheet: Sheet, cells: Field, view: View) -> Step:

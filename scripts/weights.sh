@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Train the shipped weights again, and copy them into weights/. `make weights` runs this.
+#
+#     scripts/weights.sh [stabilizer] [refiner] [aligner]
+#
+# Runs are kept in runs/shipped, so the same command resumes. weights/README.md gives each one's data and duration.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+RUNS=runs/shipped
+PHOTOS=$RUNS/photos
+
+# publish RUN MODEL
+publish() {
+    find "$1" -maxdepth 1 \( -name "$2.safetensors" -o -name "$2.onnx" \) -exec cp {} weights/ \;
+}
+
+stabilizer() {
+    stabilize train --stage 1 --init none --photos $PHOTOS --steps 150 --batch 3 --rate 6e-3 --set patch=128 -o $RUNS
+    publish $RUNS/stage1 stabilizer
+}
+
+python scripts/training_photos.py $PHOTOS
+for model in ${*:-stabilizer refiner aligner}; do
+    case $model in
+        stabilizer | refiner | aligner) "$model" ;;
+        *) echo "no model named $model; choose from stabilizer, refiner, aligner" >&2 && exit 2 ;;
+    esac
+done
