@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from stabilize.alignment.settings import Model
 from stabilize.alignment.solver import FIRST_DAMPING, Normal, solve
 
 Image = NDArray[np.float32]
 Matrix = NDArray[np.float64]
-Model = Literal["translation", "similarity", "affine", "homography"]
 Algorithm = Literal["lk", "ic", "robust"]
 
 GENERATORS = np.array(
@@ -167,7 +167,13 @@ class PlanarLevel:
 
 
 def align_images(
-    template: Image, image: Image, *, model: Model = "homography", algorithm: Algorithm = "robust", iterations: int = 30
+    template: Image,
+    image: Image,
+    *,
+    model: Model = "homography",
+    algorithm: Algorithm = "robust",
+    iterations: int = 30,
+    start: Matrix | None = None,
 ) -> tuple[Matrix, float]:
     """Return the matrix from `template`'s pixels to `image`'s, and their correlation under it.
 
@@ -184,11 +190,12 @@ def align_images(
         block_px = int(np.ceil(np.sqrt(first.size / MAX_POINTS)))
         return PlanarLevel(Template(first, extent, block_px, warps), second, kind)
 
-    # Plain brightness and a shift alone converge from farthest away, so they give the start.
-    levels = [level(pyramid[-1], "lk" if algorithm == "lk" else "ic", "translation")]
-    levels += [level(pair, algorithm, model) for pair in reversed(pyramid)]
-    warp = solve(levels, np.eye(3), iterations=iterations, damping=FIRST_DAMPING if algorithm == "robust" else 0)
     pixels = to_pixels(template.shape, extent)
+    levels = [level(pair, algorithm, model) for pair in reversed(pyramid)]
+    if start is None:  # plain brightness and a shift alone converge from farthest away
+        levels.insert(0, level(pyramid[-1], "lk" if algorithm == "lk" else "ic", "translation"))
+    warp = np.eye(3) if start is None else np.linalg.inv(pixels) @ start @ pixels
+    warp = solve(levels, warp, iterations=iterations, damping=FIRST_DAMPING if algorithm == "robust" else 0)
     matrix = pixels @ warp @ np.linalg.inv(pixels)
     return matrix / matrix[2, 2], level(pyramid[0], "robust", model).correlation(warp)
 

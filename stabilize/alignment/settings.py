@@ -1,5 +1,6 @@
 """The settings of `align`, with their defaults and limits. Light enough for `--help` to import."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -7,6 +8,7 @@ from stabilize.errors import OptionError
 from stabilize.options import check_range
 
 Method = Literal["lucas-kanade", "inverse-compositional", "robust", "learned"]
+Model = Literal["translation", "similarity", "affine", "homography"]
 Start = Literal["search", "identity"]
 
 WORKING_SIZE_PX = 160
@@ -27,13 +29,23 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, choices in (("method", Method), ("start", Start)):
-            if getattr(self, name) not in get_args(choices):
-                raise OptionError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(get_args(choices))}")
+            check_choice(name, getattr(self, name), get_args(choices))
         check_range("size", self.size, 4 * MIN_SIDE_PX, MAX_SIZE_PX)
         if self.method != "learned" and (self.modules, self.weights) != (None, None):
             raise OptionError(f"modules and weights are for the learned method, not for {self.method}")
         if self.modules is not None:
             module_letters(self.modules)
+
+    @property
+    def robust(self) -> bool:
+        """Whether outliers are weighted down and steps are damped."""
+        return self.method in ("robust", "learned")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Raise OptionError unless `value` is one of `choices`."""
+    if value not in choices:
+        raise OptionError(f"{name} is {value!r}; choose from {', '.join(choices)}")
 
 
 def module_letters(text: str) -> str:

@@ -14,6 +14,7 @@ from stabilize.errors import InputError
 
 COLOUR_LIST, DEPTH_LIST, MASK_LIST, CAMERA_FILE = "rgb.txt", "depth.txt", "mask.txt", "camera.txt"
 CAMERA_TRUTH, OBJECT_TRUTH = "groundtruth.txt", "groundtruth_object.txt"
+OWN_FILES = (COLOUR_LIST, DEPTH_LIST, MASK_LIST, CAMERA_FILE, CAMERA_TRUTH, OBJECT_TRUTH)
 DEPTH_SCALE = 5000.0  # the benchmark's own, for a folder with no camera.txt
 MATCH_S = 0.02  # TUM's own limit; slow sequences get half their frame time
 TRUTH_HOLE_S = 0.1  # poses further apart than this are not interpolated

@@ -18,6 +18,7 @@ from stabilize.alignment.settings import Settings
 from stabilize.alignment.solver import FIRST_DAMPING, Normal, damped_step, descend
 
 ITERATIONS = 3
+LEVELS_AFTER_START = 2
 HIDDEN_SHARE = 0.1  # at the finest level, a point this much behind the second view's surface is hidden by it
 CAUCHY_WIDTH = 1.5  # in mean absolute residuals
 NOISE_FLOORS = (1e-3, 1e-4)  # of brightness, and of distance as a share of depth
@@ -55,7 +56,10 @@ class Estimate(NamedTuple):
 def unroll(
     first: Views, second: Views, settings: Settings, network: Aligner | None = None, start: Tensor | None = None
 ) -> Estimate:
-    """Find the transforms that take points from the first cameras to the second, from `start` or the identity."""
+    """Find the transforms that take points from the first cameras to the second.
+
+    From the identity all levels run. A `start` is taken to be near, and the coarse levels could only lose it.
+    """
     network = network or Aligner("none")
     unit = first.depth.sum((1, 2)) / (first.depth > 0).sum((1, 2)).clamp(min=1) + 1e-6
     both = Views(*map(torch.cat, zip(first, second, strict=True)))
@@ -64,17 +68,17 @@ def unroll(
         pyramid.append(pyramid[-1].halved())
     features = network.encoder(*pyramid[0][:2]) if network.encoder else [views.grey[:, None] for views in pyramid]
     made: list[TensorLevel] = []
+    depth = LEVELS if start is None else LEVELS_AFTER_START
 
     def levels() -> Iterator[TensorLevel]:
-        for index in reversed(range(LEVELS)):
+        for index in reversed(range(depth)):
             logits = made[-1].logits if made else unit.new_zeros(len(unit), 1, 1, 1)
             made.append(TensorLevel(pyramid[index], features[index], index, settings, *network.at(index), logits))
             yield made[-1]
 
     if start is None:
         start = torch.eye(4, dtype=unit.dtype, device=unit.device).expand(len(unit), 4, 4)
-    robust = settings.method in ("robust", "learned")
-    damping = TensorLevel.learned_damping if network.trust_regions else FIRST_DAMPING * robust
+    damping = TensorLevel.learned_damping if network.trust_regions else FIRST_DAMPING * settings.robust
     found = descend(levels(), scale_translation(start, 1 / unit), iterations=ITERATIONS, damping=damping)
     return Estimate([scale_translation(transform, unit) for transform in found], made[-1].weights[..., 0])
 
@@ -197,7 +201,7 @@ class TensorLevel:
         """Return the M-estimator's weights, Cauchy's for the robust methods, and the mean loss."""
         assert self.noise is not None
         square = (residual / (CAUCHY_WIDTH * self.noise)).square()
-        robust = self.settings.method in ("robust", "learned")
+        robust = self.settings.robust
         with torch.no_grad():
             pixels = (-3, -2, -1)
             cost = ((square.log1p() if robust else square) * prior).sum(pixels) / (prior.sum(pixels) + 1e-6)
@@ -219,7 +223,9 @@ class TensorLevel:
     def _project(self, points: Tensor) -> Tensor:
         """Return where points appear in the second views, from -1 to 1 between the outermost pixels."""
         camera = self.camera[:, None, None, None]
-        across, down = (points[..., :2] / points[..., 2:].clamp(min=1e-3) * camera[..., :2] + camera[..., 2:]).unbind(-1)
+        across, down = (points[..., :2] / points[..., 2:].clamp(min=1e-3) * camera[..., :2] + camera[..., 2:]).unbind(
+            -1
+        )
         height, width = self.image.shape[2:]
         return torch.stack([across * (2 / (width - 1)), down * (2 / (height - 1))], -1) - 1
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -87,15 +88,34 @@ def make_view(
     view = View(grey, metres, check_camera(camera, grey.shape), mask).resized(*working_shape(grey.shape, size))
     if np.count_nonzero(view.depth) < MIN_DEPTH_PIXELS:
         raise NoDepthError(f"{names[1]} is empty: {'almost ' * bool(metres.any())}no pixel has a depth above zero")
-    median = float(np.median(view.depth[view.depth > 0]))
-    if not PLAUSIBLE_DEPTH_M[0] <= median <= PLAUSIBLE_DEPTH_M[1]:
+    check_plausible(float(np.median(view.depth[view.depth > 0])), depth_scale, names[1])
+    if np.count_nonzero(view.followed_depth) < MIN_DEPTH_PIXELS:
+        raise NoDepthError(f"{names[2]} covers too few pixels that have depth; a larger --size keeps more")
+    return view
+
+
+def check_plausible(median_m: float, depth_scale: float | None, name: object) -> None:
+    """Raise InputError if no depth camera would give a picture of this median depth."""
+    if not PLAUSIBLE_DEPTH_M[0] <= median_m <= PLAUSIBLE_DEPTH_M[1]:
         raise InputError(
-            f"{names[1]} is implausible at a depth scale of {depth_scale or 1:g}: its median is {median:.3g} m. The "
+            f"{name} is implausible at a depth scale of {depth_scale or 1:g}: its median is {median_m:.3g} m. The "
             "scale is the stored value of one metre: 1000 for millimetres, 5000 for TUM, 1 for metres"
         )
-    if np.count_nonzero(view.followed_depth) < MIN_DEPTH_PIXELS:
-        raise NoDepthError(f"{names[2]} covers too few pixels that have depth")
-    return view
+
+
+def check_depth_scale(depth_scale: float | None, is_float: bool, name: object) -> float:
+    """Return the stored value of one metre. Floats are metres unless told otherwise; integers are not guessed at."""
+    if depth_scale is None and not is_float:
+        raise OptionError(f"{name} holds integers: give --depth-scale, 1000 for millimetres or 5000 for TUM")
+    if depth_scale is not None and not 0 < depth_scale < np.inf:
+        raise OptionError(f"the depth scale is {depth_scale:g}; it must be above zero")
+    return depth_scale or 1.0
+
+
+def check_depth_bits(itemsize: int, name: object) -> None:
+    """Raise InputError for depth of one byte a pixel."""
+    if itemsize == 1:
+        raise InputError(f"{name} is 8-bit, which is a picture of depth and not a measure: give 16-bit PNG or .npy")
 
 
 def check_same_size(shape: Sequence[int], other: Sequence[int], name: object, other_name: object) -> None:
@@ -142,13 +162,22 @@ def white_level(brightest: float, is_float: bool) -> float:
     return 1.0 if is_float and brightest < 2 else float(2 ** max(8, int(brightest).bit_length()) - 1)
 
 
-def read_picture(path: Path) -> NDArray[Any]:
-    """Return an image file, in RGB order, or a .npy file, as stored. Pickles are never loaded."""
+def hole_value(is_16_bit: bool) -> float:
+    """Return the stored depth from which on a pixel is a hole: some sensors mark them with their largest value."""
+    return 2**16 - 1 if is_16_bit else 1e12
+
+
+def read_picture(path: Path, *, upright: bool = False) -> NDArray[Any]:
+    """Return an image file, in RGB order, or a .npy file. Pickles are never loaded.
+
+    Only `upright` obeys a photo's orientation tag: depth and intrinsics belong to the pixels as stored.
+    """
     try:
         if path.suffix.lower() == ".npy":
             return np.asarray(np.load(path, allow_pickle=False))
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-        picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR if upright else cv2.IMREAD_UNCHANGED
+        picture = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, EOFError, cv2.error):
@@ -158,15 +187,18 @@ def read_picture(path: Path) -> NDArray[Any]:
     return np.ascontiguousarray(picture[..., 2::-1]) if picture.ndim == 3 else picture
 
 
+def named_array(source: Any, name: str, *, upright: bool = False) -> tuple[NDArray[Any], object]:
+    """Return an array, or the picture at a path, with what messages should call it."""
+    if isinstance(source, str | PathLike):
+        return read_picture(Path(source), upright=upright), source
+    return np.asarray(source), name
+
+
 def _to_metres(depth: NDArray[Any], scale: float | None, name: object) -> Image:
-    if depth.dtype.itemsize == 1:
-        raise InputError(f"{name} is 8-bit, which is a picture of depth and not a measure: give 16-bit PNG or .npy")
+    check_depth_bits(depth.dtype.itemsize, name)
     depth = depth[..., 0] if depth.shape[2:] == (1,) else depth
     if depth.ndim != 2 or depth.dtype.kind not in "uif":
         raise InputError(f"{name} is {depth.dtype} of shape {depth.shape}; depth is one number a pixel")
-    if scale is None and depth.dtype.kind != "f":
-        raise OptionError(f"{name} holds integers: give --depth-scale, 1000 for millimetres or 5000 for TUM")
-    if scale is not None and not 0 < scale < np.inf:
-        raise OptionError(f"the depth scale is {scale:g}; it must be above zero")
-    missing = 2**16 - 1 if depth.dtype == np.uint16 else 1e12  # some sensors mark holes with their largest value
-    return (np.where((depth > 0) & (depth < np.float64(missing)), depth, 0) / (scale or 1.0)).astype(np.float32)
+    scale = check_depth_scale(scale, depth.dtype.kind == "f", name)
+    missing = hole_value(depth.dtype == np.uint16)
+    return (np.where((depth > 0) & (depth < np.float64(missing)), depth, 0) / scale).astype(np.float32)

@@ -1,22 +1,25 @@
 """The task behind `stabilize train --model aligner`: the unrolled solver, on the 3D end-point error of every level."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from stabilize.alignment.modules import ARCHITECTURE, Aligner
 from stabilize.alignment.rigid import end_point_error
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.unrolled import Estimate, unroll
+from stabilize.alignment.unrolled import Estimate, Views, unroll
 from stabilize.errors import OptionError
 from stabilize.networks import store
 from stabilize.options import check_range
 from stabilize.training import rgbd_pairs
-from stabilize.training.rgbd_pairs import Pairs, Recorded
 from stabilize.training.photos import load_photos
+from stabilize.training.rgbd_pairs import Pairs, Recorded
 from stabilize.training.rgbd_world import PHOTO_PX
 from stabilize.training.task import Config, Task, Validation
 
 AS_PUBLISHED = Settings(method="learned", depth_term=False, start="identity")
+GRADIENT_LIMIT = 4.0  # times the batch's geometric mean
 VALIDATION_SEED = 20_190_616
 VALIDATION_BATCHES = 4  # of each task
 
@@ -50,9 +53,16 @@ def task(config: Config) -> Task:
         made = rgbd_pairs.generated(size - real, generator, photos, object_share=object_share)
         return rgbd_pairs.joined(made, recorded.sample(real, generator)) if recorded and real else made
 
+    objective: Any = None
+
     def losses(pairs: Pairs) -> dict[str, Tensor]:
-        estimate = unroll(pairs.first, pairs.second, AS_PUBLISHED, network)
-        return {"epe_m": _errors(estimate, pairs).sum(0).mean()}
+        nonlocal objective
+        tensors = (*pairs.first, *pairs.second, pairs.truth)
+        if objective is None:
+            objective = _Objective(network)
+            if config.device.type == "cuda":  # a step is thousands of small kernels, which a graph launches as one
+                objective = torch.cuda.make_graphed_callables(objective, tuple(each.clone() for each in tensors))
+        return {"epe_m": objective(*tensors).clone()}
 
     def validate(average: nn.Module) -> Validation:
         assert isinstance(average, Aligner)
@@ -79,6 +89,33 @@ def task(config: Config) -> Task:
         rate=1e-3,
         provenance=provenance,
     )
+
+
+class _Objective(nn.Module):
+    """The loss of a batch, as a module of plain tensors."""
+
+    def __init__(self, network: Aligner) -> None:
+        super().__init__()
+        self.network = network
+        for module in (network.encoder, *network.estimators, *network.trust_regions):
+            if module is not None:
+                module.register_forward_hook(_limit_gradients)
+
+    def forward(self, *tensors: Tensor) -> Tensor:
+        pairs = Pairs(Views(*tensors[:3]), Views(*tensors[3:6]), tensors[6])
+        return _errors(unroll(pairs.first, pairs.second, AS_PUBLISHED, self.network), pairs).sum(0).mean()
+
+
+def _limit_gradients(module: nn.Module, inputs: object, outputs: Tensor | list[Tensor]) -> None:
+    """Clip each pair's gradient. One on which the solver is chaotic would otherwise drown the rest of its batch."""
+
+    def clipped(gradient: Tensor) -> Tensor:
+        norms = torch.linalg.vector_norm(gradient, dim=tuple(range(1, gradient.ndim)), keepdim=True) + 1e-20
+        limit = GRADIENT_LIMIT * norms.log().mean().exp()
+        return gradient * (limit / norms).clamp(max=1)
+
+    for output in outputs if isinstance(outputs, list) else [outputs]:
+        output.register_hook(clipped)
 
 
 def _errors(estimate: Estimate, pairs: Pairs) -> Tensor:

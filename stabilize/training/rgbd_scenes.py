@@ -40,7 +40,9 @@ def _write_sequence(folder: Path, world: World, frames: int) -> None:
     lists = {name: ["# timestamp filename"] for name in (tum.COLOUR_LIST, tum.DEPTH_LIST, tum.MASK_LIST)}
     cameras, subjects = [], []
     for frame, time_s in enumerate(times_s):
-        rgb, depth, subject, camera_pose, subject_pose = (part[0].numpy() for part in world.shoot(torch.tensor([frame])))
+        rgb, depth, subject, camera_pose, subject_pose = (
+            part[0].numpy() for part in world.shoot(torch.tensor([frame]))
+        )
         pictures = (
             (rgb[::-1].transpose(1, 2, 0) * 255).round().astype(np.uint8),
             (depth * tum.DEPTH_SCALE).round().astype(np.uint16),

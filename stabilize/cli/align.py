@@ -1,0 +1,198 @@
+"""`stabilize align`: the motion between two RGB-D views, along a TUM sequence, or between two plain images."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from stabilize.alignment.settings import WORKING_SIZE_PX, Method, Model, Settings, Start
+from stabilize.cli.console import print_json, progress_bars, say
+from stabilize.cli.score import check_chart
+from stabilize.errors import InputError, OptionError
+from stabilize.files import check_apart, check_output
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from stabilize.alignment.result import Alignment
+    from stabilize.alignment.sequence import SequenceResult
+
+FORMS = {4: "an RGB-D pair", 1: "a sequence", 2: "two plain images"}
+SOLVER = "Solver"
+
+
+def command(
+    inputs: Annotated[list[Path], Argument(metavar="RGB DEPTH RGB DEPTH | SEQUENCE_DIR | IMAGE IMAGE")],
+    camera: Annotated[str | None, Option(help="Intrinsics, in pixels.", metavar="FX,FY,CX,CY")] = None,
+    depth_scale: Annotated[
+        float | None, Option(help="The stored value of one metre: 1000 for millimetres, 5000 for TUM.", metavar="N")
+    ] = None,
+    mask: Annotated[
+        Path | None, Option(help="Follow one object: its mask in the first view, or a sequence's list of masks.")
+    ] = None,
+    gap: Annotated[int | None, Option(help="Frames between a sequence's pairs. Default: 1.", metavar="N")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "--trajectory", "-o", help="Write a sequence's TUM trajectory here.")
+    ] = None,
+    warp: Annotated[Model | None, Option(help="For plain images. Default: homography.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the result to this PNG, SVG or PDF file.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the trajectory or the plot.")] = False,
+    method: Annotated[Method, Option(help="The algorithm.", rich_help_panel=SOLVER)] = "robust",
+    start: Annotated[Start, Option(help="Search widely, or start at rest.", rich_help_panel=SOLVER)] = "search",
+    depth_term: Annotated[bool, Option(help="Add point-to-plane distances.", rich_help_panel=SOLVER)] = True,
+    size: Annotated[
+        int | None, Option(help=f"Longer side to work at. Default: {WORKING_SIZE_PX}.", rich_help_panel=SOLVER)
+    ] = None,
+    modules: Annotated[str | None, Option(help="Learned modules to keep, such as A+B.", rich_help_panel=SOLVER)] = None,
+    weights: Annotated[
+        str | None, Option(help="Learned weights: a folder or hf://OWNER/REPO.", metavar="REF", rich_help_panel=SOLVER)
+    ] = None,
+) -> None:
+    """Find the motion between RGB-D views or plain images."""
+    _check_form(
+        inputs,
+        {
+            (4, 1): {"camera": camera, "depth-scale": depth_scale, "mask": mask, "size": size},
+            (1,): {"gap": gap, "output": output},
+            (2,): {"warp": warp},
+        },
+    )
+    size = WORKING_SIZE_PX if size is None else size
+    settings = Settings(method=method, start=start, depth_term=depth_term, size=size, modules=modules, weights=weights)
+    _check_outputs([*inputs, mask] if mask else inputs, output, plot, overwrite)
+    lens = None if camera is None else _numbers(camera)
+    if len(inputs) == 1:
+        from stabilize.alignment.sequence import align_sequence
+
+        with progress_bars() as progress:
+            options = {"gap": 1 if gap is None else gap, "camera": lens, "depth_scale": depth_scale, "masks": mask}
+            sequence = align_sequence(inputs[0], progress=progress, **options, **asdict(settings))
+        if output:
+            sequence.write_trajectory(output, overwrite=overwrite)
+        _print_sequence(sequence, as_json, output)
+        figure = plot and _drawing().sequence_figure(sequence)
+    elif len(inputs) == 2:
+        from stabilize.alignment.images import align_images, pair_of_pictures
+
+        pictures = pair_of_pictures(*inputs)
+        result = align_images(*pictures, warp=warp or "homography", method=method, start=start)
+        _print_pair(result, as_json)
+        figure = plot and _drawing().image_figure(*pictures, result, settings)
+    else:
+        from stabilize.alignment.api import pair_of_views
+        from stabilize.alignment.rgbd import align_pyramids
+        from stabilize.alignment.surface import pyramid
+
+        first, second = pair_of_views(inputs, lens, depth_scale, mask, size)
+        result = align_pyramids(pyramid(first), pyramid(second), settings)
+        _print_pair(result, as_json)
+        figure = plot and _drawing().rgbd_figure(first, second, result, settings)
+    if plot and figure:
+        _save(figure, plot, overwrite)
+
+
+def _check_form(inputs: list[Path], options: dict[tuple[int, ...], dict[str, object]]) -> None:
+    """Refuse inputs that make none of the three forms, and options that their form would ignore."""
+    if len(inputs) not in FORMS or (len(inputs) == 1 and inputs[0].is_file()):
+        raise OptionError("give RGB DEPTH RGB DEPTH, or one sequence's folder, or two images")
+    for path in inputs:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+    for forms, group in options.items():
+        for name, value in group.items():
+            if value is not None and len(inputs) not in forms:
+                raise OptionError(
+                    f"--{name} is for {' or '.join(map(FORMS.__getitem__, forms))}, not {FORMS[len(inputs)]}"
+                )
+
+
+def _check_outputs(inputs: list[Path], trajectory: Path | None, plot: Path | None, overwrite: bool) -> None:
+    """Refuse, before the work, outputs that would replace something; a sequence's own lists count as inputs."""
+    from stabilize.alignment.tum import OWN_FILES
+
+    sources = [*inputs, *(inputs[0] / name for name in OWN_FILES if inputs[0].is_dir())]
+    if trajectory:
+        check_output(trajectory, overwrite=overwrite, inputs=sources)
+    if plot:
+        check_apart(plot, sources)
+        check_chart(plot, overwrite)
+    if trajectory and plot and trajectory.resolve() == plot.resolve():
+        raise OptionError(f"the trajectory and the plot are both {plot}")
+
+
+def _numbers(camera: str) -> list[float]:
+    try:
+        fx, fy, cx, cy = map(float, re.split(r"[,;\s]+", camera.strip()))
+    except ValueError:
+        raise OptionError(f"--camera is {camera!r}; it must be four numbers, FX,FY,CX,CY") from None
+    return [fx, fy, cx, cy]
+
+
+def _print_pair(result: "Alignment", as_json: bool) -> None:
+    if as_json:
+        print_json([{**result.to_dict(), "convention": result.convention}])
+    else:
+        print(f"transform T: {result.convention}")
+        for row in result.transform:
+            print("".join(f"{value:16.9f}" for value in row))
+        print(f"converged: {'yes' if result.converged else 'no'} (confidence {result.confidence:.2f})")
+    if not result.converged:
+        say(f"not converged: {result.doubt}")
+
+
+def _print_sequence(result: "SequenceResult", as_json: bool, trajectory: Path | None) -> None:
+    doubted = [pair for pair in result.pairs if not pair.alignment.converged]
+    if as_json:
+        print_json([result.to_dict()])
+    else:
+        _print_rows(result)
+        print(f"{len(result.pairs)} pairs at gap {result.gap}, {len(result.pairs) - len(doubted)} converged")
+        print(f"depth scale: {result.depth_scale:g}")
+        if summary := result.summary():
+            _print_errors(summary)
+        say(f"wrote {trajectory}" if trajectory else "--json gives each transform, and -o FILE writes the trajectory")
+    if doubted:
+        say(f"{len(doubted)} not converged; the first, from frame {doubted[0].first}: {doubted[0].alignment.doubt}")
+
+
+def _print_rows(result: "SequenceResult") -> None:
+    import numpy as np
+
+    from stabilize.alignment.rigid import pose_error
+
+    print("first  second  moved cm  turned deg  confidence  converged")
+    for pair in result.pairs:
+        found = pair.alignment
+        metres, degrees = pose_error(found.transform, np.eye(4))
+        figures = f"{100 * metres:10.2f}{degrees:12.2f}{found.confidence:12.2f}"
+        print(f"{pair.first:5}{pair.second:8}{figures}  {'yes' if found.converged else 'no'}")
+
+
+def _print_errors(summary: dict[str, Any]) -> None:
+    print(f"against the ground truth, on {summary['pairs']} pairs:")
+    for name, label in (
+        ("translation_cm", "translation error"),
+        ("rotation_deg", "rotation error"),
+        ("epe_cm", "3D EPE"),
+    ):
+        if figures := summary.get(name):
+            unit = name.rpartition("_")[2]
+            print(f"  {label}: mean {figures['mean']:.2f} {unit}, median {figures['median']:.2f} {unit}")
+    print(
+        f"  within 5 cm and 5 degrees: {summary['success']:.1%}; wrong yet converged: {summary['wrong_but_converged']}"
+    )
+
+
+def _drawing() -> Any:
+    from stabilize.alignment import plot
+
+    return plot
+
+
+def _save(figure: "Figure", path: Path, overwrite: bool) -> None:
+    from stabilize.metrics.plot import save_chart
+
+    save_chart(figure, path, overwrite=overwrite)
