@@ -35,7 +35,7 @@ Batch = partial(Option, rich_help_panel="Batches")
 
 
 def command(
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Videos, or folders of videos or of images.")],
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Videos, or folders of videos or of images.")],
     output: Annotated[
         Path | None, Option("--output", "-o", help="A file or a folder.", show_default="NAME_stabilized.EXT")
     ] = None,
@@ -88,7 +88,7 @@ def command(
     from stabilize.pipeline import run
 
     check_range("jobs", jobs, 1, MAX_WORKERS)
-    batch = is_batch(inputs)
+    batch = is_batch([Path(name) for name in inputs])
     if scheduler is None and not batch:
         with progress_bars() as progress:
             result = run(

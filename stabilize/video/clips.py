@@ -52,7 +52,7 @@ def open_clip(
 ) -> Source:
     """Return a video file or a folder of images as a clip. It holds nothing open, so it needs no closing."""
     reading = Reading(start=start_s, end=end_s, fps=fps, fields=fields)
-    return ImageFolder(Path(path), reading) if os.path.isdir(path) else VideoFile(Path(path), reading)  # noqa: PTH112
+    return ImageFolder(Path(path), reading) if os.path.isdir(path) else VideoFile(path, reading)  # noqa: PTH112
 
 
 def write_clip(

@@ -20,6 +20,7 @@ class Container:
     tags: tuple[str, ...] | None = ()  # the file's tags that it holds; None for any
     sample_rates: tuple[int, ...] = ()  # the only ones that it holds, if it is particular
     rotates: bool = False  # has a display matrix
+    square_pixels: bool = False  # has no pixel aspect
     chapters: bool = False
     timecode: bool = False
     constant_rate: bool = False  # counts frames, and holds no times
@@ -38,7 +39,14 @@ MP4 = Container(
 MOV = replace(MP4, muxer="mov", video=("h264", "hevc", "prores", "dnxhd", "mjpeg", "png", "qtrle", "cfhd", "v210"))
 # Cameras put PCM in MP4 as QuickTime does. The MP4 muxer's own way is so new that many players find no sound.
 MP4_WITH_PCM = replace(MOV, options={"brand": "mp42"})
-MKV = replace(MP4, muxer="matroska", video=(*MP4.video, "prores", "mjpeg", *LOSSLESS), audio="flac", text="subrip")
+MKV = replace(
+    MP4,
+    muxer="matroska",
+    video=(*MP4.video, "prores", "mjpeg", *LOSSLESS),
+    audio="flac",
+    text="subrip",
+    options={"avoid_negative_ts": "disabled"},  # Sound that starts just before zero would delay every frame.
+)
 BLU_RAY_CODECS = ("pcm_bluray", "hdmv_pgs_subtitle")  # as AVCHD cameras write sound and the date
 BROADCAST_CODECS = ("aac", "aac_latm", "ac3", "eac3", "mp2", "mp3", "dts", "truehd", "opus", "s302m", "dvb_subtitle")
 TRANSPORT = Container(
@@ -88,10 +96,12 @@ CONTAINERS = {
     ".flv": Container("flv", ("h264",), tags=None),
     ".wmv": ASF,
     ".asf": ASF,
-    ".ivf": Container("ivf", ("vp9", "av1"), None, ()),
-    ".y4m": Container("yuv4mpegpipe", ("rawvideo",), None, (), constant_rate=True, options={"strict": "-1"}),
+    ".ivf": Container("ivf", ("vp9", "av1"), None, (), square_pixels=True),
+    ".y4m": Container(
+        "yuv4mpegpipe", ("rawvideo",), None, (), square_pixels=True, constant_rate=True, options={"strict": "-1"}
+    ),
     ".nut": Container("nut", ("h264", "hevc", "rawvideo", *LOSSLESS), "flac", tags=None, chapters=True),
-    ".gif": Container("gif", ("gif",), None, ()),
+    ".gif": Container("gif", ("gif",), None, (), square_pixels=True),
 }
 READ_ONLY = (".dv", ".ogv", ".mod", ".tod", ".m2t", ".m2v", ".3g2", ".qt", ".f4v", ".h264", ".264", ".hevc", ".265")
 

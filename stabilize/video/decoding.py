@@ -3,6 +3,7 @@
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 import av
@@ -10,6 +11,7 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition, Stream
 
 from stabilize.errors import InputError
+from stabilize.files import StrPath
 from stabilize.threads import CORES
 from stabilize.video.integrity import CUT_SHORT
 
@@ -27,6 +29,7 @@ class Loss:
     undecodable: int = 0  # frames
     flaw: str | None = None  # in the file's structure
     patched: int = 0  # frames with errors, which the decoder filled in: damaged, but not lost
+    suspect: bool = False  # some packets came with errors
 
     def describe(self) -> str | None:
         """Return the loss in words, or None if there was none."""
@@ -34,16 +37,16 @@ class Loss:
         return "; ".join(filter(None, (self.flaw, frames if self.undecodable else None))) or None
 
 
-def open_file(path: Path) -> InputContainer:
+def open_file(path: StrPath) -> InputContainer:
     """Open a local file, with every other protocol shut off."""
     try:
-        status = path.stat()
+        status = Path(path).stat()
         if not stat.S_ISREG(status.st_mode):
             raise InputError(f"{path} is not an ordinary file")
         if not status.st_size:
             raise InputError(f"{path} is empty")
         container = av.open(
-            f"file:{path.absolute()}",
+            f"file:{Path(path).absolute()}",
             container_options={"protocol_whitelist": "file", "pattern_type": "none"},
             options={"max_pixels": str(2 * MAX_PIXELS)},  # Probing decodes a frame, however large.
             metadata_errors="surrogateescape",
@@ -58,7 +61,7 @@ def open_file(path: Path) -> InputContainer:
     return container
 
 
-def main_stream(container: InputContainer, path: Path) -> av.VideoStream:
+def main_stream(container: InputContainer, path: StrPath) -> av.VideoStream:
     """Return the first video track that is not cover art."""
     stream = next((s for s in container.streams.video if not s.disposition & Disposition.attached_pic), None)
     if stream is None:
@@ -101,23 +104,51 @@ def packets(container: InputContainer, streams: list[Stream], loss: Loss) -> Ite
         loss.flaw = CUT_SHORT
 
 
-def decoded(
-    container: InputContainer, stream: av.VideoStream, loss: Loss, threads: int = DECODER_THREADS
-) -> Iterator[av.VideoFrame]:
-    """Yield a stream's pictures, going on past any that do not decode."""
-    decoder = stream.codec_context
-    decoder.thread_type, decoder.thread_count = "AUTO", threads
-    decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}
-    for packet in packets(container, [stream], loss):
-        yield from _decode(decoder, packet, loss)
-    yield from _decode(decoder, None, loss)
+class Decoder:
+    """A stream's pictures, going on past any that do not decode."""
 
+    def __init__(self, stream: av.VideoStream, loss: Loss, threads: int = DECODER_THREADS) -> None:
+        self._stream, self._loss, self._context = stream, loss, stream.codec_context
+        self._context.thread_type, self._context.thread_count = "AUTO", threads
+        self._context.options = {"max_pixels": str(2 * MAX_PIXELS)}
+        self._latest_in = self.latest_out = -inf  # times, in ticks
 
-def _decode(decoder: av.VideoCodecContext, packet: av.Packet | None, loss: Loss) -> list[av.VideoFrame]:
-    try:
-        pictures = decoder.decode(packet)
-    except av.FFmpegError:
-        loss.undecodable += 1
-        return []
-    loss.patched += sum(picture.is_corrupt for picture in pictures)
-    return pictures
+    @property
+    def left_some(self) -> bool:
+        """Whether the last packets gave no pictures. With threads, an error there hides the good ones around it."""
+        return self._latest_in > self.latest_out > -inf
+
+    def __iter__(self) -> Iterator[av.VideoFrame]:
+        container, packet = self._stream.container, None
+        assert isinstance(container, InputContainer)
+        for packet in packets(container, [self._stream], self._loss):
+            if packet.pts is not None and not packet.is_discard and container.format.name != "avi":
+                self._latest_in = max(self._latest_in, packet.pts)
+            self._loss.suspect |= packet.is_corrupt
+            yield from self._decode(packet)
+        yield from self._decode(None)
+        if packet is not None:
+            ends_early = container.format.name == "yuv4mpegpipe" and (packet.pos or 0) + packet.size < (
+                container.size or 0
+            )
+            if packet.is_corrupt or ends_early:
+                self._loss.flaw = CUT_SHORT
+
+    def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        try:
+            pictures = self._context.decode(packet)
+        except av.FFmpegError:
+            self._loss.undecodable += 1
+            return []
+        for picture in pictures:
+            self._loss.patched += picture.is_corrupt
+            if self._stream.container.format.name == "avi":
+                picture.pts = self._counted(picture)
+            if picture.pts is not None:
+                self.latest_out = max(self.latest_out, picture.pts)
+        return pictures
+
+    def _counted(self, picture: av.VideoFrame) -> int | None:
+        """AVI counts packets and has no times of showing; those that FFmpeg makes up are out of order."""
+        step = 1 / ((self._stream.guessed_rate or 1) * (self._stream.time_base or 1))
+        return None if picture.dts is None else picture.dts - round(self._context.reorder_depth * step)

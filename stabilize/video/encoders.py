@@ -1,34 +1,20 @@
 """Choosing an encoder, its pixel format and its settings, so that the output looks like the input."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import av
-from av.video.reformatter import ColorRange, VideoReformatter
 
 from stabilize.errors import OptionError
 from stabilize.file_options import Encoding
-from stabilize.frames import Frame, Layout
 from stabilize.threads import CORES
-from stabilize.video.pixels import BT601, BT709, UNSPECIFIED, blank_picture, filled, format_of, layout_of, range_of
+from stabilize.video.feeder import pixel_format_for, range_and_matrix
 from stabilize.video.signal import Signal
 
 ENCODER_THREADS = min(CORES + 1, 16)  # each holds several frames
-X26X_PRESETS = (
-    "ultrafast",
-    "superfast",
-    "veryfast",
-    "faster",
-    "fast",
-    "medium",
-    "slow",
-    "slower",
-    "veryslow",
-    "placebo",
-)
+X26X_PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow")
+X265_MIN_WIDTH = 64  # pixels: it takes narrower pictures, and then corrupts its memory
 PRORES_PROFILES = {"Proxy": "0", "LT": "1", "Standard": "2", "HQ": "3", "4444": "4", "XQ": "5"}
-EVEN_ONLY = ("h264", "hevc")  # cannot crop to part of a chroma sample
-LIMITED_ONLY = ("prores", "dnxhd", "cfhd", "mpeg1video", "mpeg2video", "mpeg4", "wmv2", "vp8")  # no flag for full range
 
 
 @dataclass(frozen=True)
@@ -71,79 +57,51 @@ def find_encoder(name: str) -> av.Codec:
     return codec
 
 
+def choose_encoder(asked: str | None, signal: Signal, offered: tuple[str, ...]) -> av.Codec:
+    """Return the encoder asked for; or else the signal's own, if it is among those `offered`; or else their first."""
+    layout = signal.layout
+    follows = signal.codec in offered and (signal.codec != "hevc" or layout.width >= X265_MIN_WIDTH)
+    name = asked or (signal.codec if follows else offered[0])
+    if name == signal.codec == "h264" and layout.family == "rgb":
+        name = "libx264rgb"
+    if name == "prores" and layout.width % 2:
+        name = "prores_ks"  # slower, but it takes any size
+    return find_encoder(name)
+
+
 def configure(context: av.VideoCodecContext, signal: Signal, encoding: Encoding) -> None:
     """Set an encoder up for a signal. The caller sets its clock, and opens it."""
     codec, layout = context.codec, signal.layout
     context.width, context.height = layout.width, layout.height
-    context.pix_fmt = pixel_format = _pixel_format(codec, signal)
+    context.pix_fmt = pixel_format = pixel_format_for(codec, signal)
     if signal.aspect:
         context.sample_aspect_ratio = signal.aspect
     context.color_primaries, context.color_trc = signal.primaries, signal.transfer
-    context.color_range, context.colorspace = _range_and_matrix(codec, signal, pixel_format)
+    context.color_range, context.colorspace = range_and_matrix(codec, signal, pixel_format)
     if encoding.keyframe_every:
         context.gop_size = encoding.keyframe_every
     context.thread_type, context.thread_count = "AUTO", ENCODER_THREADS
     context.options = _quality(context, signal, encoding) | _particulars(codec, signal, pixel_format)
 
 
+def open_encoder(context: av.VideoCodecContext) -> None:
+    """Open an encoder, or say what it refused."""
+    if context.name == "libx265" and context.width < X265_MIN_WIDTH:
+        raise OptionError(f"libx265 needs pictures at least {X265_MIN_WIDTH} wide; try another --codec")
+    try:
+        context.open()
+    except av.FFmpegError as error:
+        picture = f"{context.width}x{context.height} {context.pix_fmt}"
+        raise OptionError(
+            f"{context.name} cannot encode {picture} here ({error.strerror}); try another --codec"
+        ) from error
+    if "preset" in context.options:
+        raise OptionError(f"{context.name} takes no preset")
+
+
 def keeps_hdr(codec: av.Codec) -> bool:
     """Whether an encoder can be given HDR10's static metadata."""
     return codec.name in ("libx264", "libx265", "libsvtav1")
-
-
-def _pixel_format(codec: av.Codec, signal: Signal) -> str:
-    """Return the encoder's pixel format that loses least of the signal's, and adds least to it."""
-    own = wanted = signal.layout
-    offered = {
-        form.name: layout_of(form.name, own.width, own.height)
-        for form in codec.video_formats or ()
-        if form.components and not form.has_palette and "yuvj" not in form.name and form.components[0].bits <= 16
-    }
-    if (
-        own.family == "rgb"
-        and codec.canonical_name in ("h264", "hevc", "vp9", "av1")
-        and signal.codec != codec.canonical_name
-    ):
-        wanted = replace(
-            own, family="yuv", chroma_step=(2, 2), depth=min(own.depth, 10), alpha=False
-        )  # what plays everywhere
-    if own.chroma_step[0] > 2 and codec.canonical_name in EVEN_ONLY:
-        wanted = replace(own, chroma_step=(2, 2))  # DV's 4:1:1 fits in 4:2:2, but few players take that.
-
-    def cost(name: str) -> tuple[float, ...]:
-        found: Layout = offered[name]
-        (across, down), (own_across, own_down) = found.chroma_step, wanted.chroma_step
-        bits = min(part.bits for part in av.VideoFormat(name).components)
-        return (
-            codec.canonical_name in EVEN_ONLY and bool(own.width % across or own.height % down),
-            found.family == "gray" and wanted.family != "gray",
-            max(wanted.depth - bits, 0),
-            wanted.family != "gray" and (across > own_across) + (down > own_down),
-            found.alpha != wanted.alpha,
-            found.family != wanted.family,
-            bits,
-            -across * down,
-            name != format_of(found),
-        )
-
-    return min(offered, key=cost, default=format_of(own))
-
-
-def _range_and_matrix(codec: av.Codec, signal: Signal, pixel_format: str) -> tuple[int, int]:
-    """Return the tags of the encoded pictures, which are the input's unless a conversion changes them."""
-    own, family = signal.layout, layout_of(pixel_format, 2, 2).family
-    if family == "rgb":
-        return ColorRange.JPEG, 0
-    matrix = signal.colorspace
-    if own.family == "rgb":
-        matrix = BT601 if codec.canonical_name == "mjpeg" else BT709
-    elif matrix == 0:
-        matrix = UNSPECIFIED
-    if codec.canonical_name == "mjpeg" or (family == "gray" and codec.canonical_name in ("png", "tiff", "dpx")):
-        return ColorRange.JPEG, matrix
-    if own.family == "rgb" or (own.full_range and codec.canonical_name in LIMITED_ONLY):
-        return ColorRange.MPEG, matrix
-    return range_of(own) if own.full_range else signal.color_range, matrix
 
 
 def _quality(context: av.VideoCodecContext, signal: Signal, encoding: Encoding) -> dict[str, str]:
@@ -194,6 +152,10 @@ def _particulars(codec: av.Codec, signal: Signal, pixel_format: str) -> dict[str
     if codec.canonical_name == "prores":
         own = PRORES_PROFILES.get(signal.profile, "3") if signal.codec == "prores" else "3"
         return {"profile": max(own, "4") if full_chroma else min(own, "3")}
+    if codec.name == "mpeg2video":
+        return {"strict": "experimental"}  # Else it takes eight rates alone.
+    if codec.name == "ffv1":
+        return {"level": "3", "slicecrc": "1"}  # The archives' version, which also encodes in threads.
     if codec.name == "dnxhd":
         return {"profile": "dnxhr_444" if full_chroma else "dnxhr_hqx" if "10" in pixel_format else "dnxhr_hq"}
     return {}
@@ -210,32 +172,3 @@ def _hdr10(signal: Signal, display_key: str, light_key: str, *, whole_units: boo
     if signal.light_level:
         found.append(f"{light_key}={signal.light_level[0]},{signal.light_level[1]}")
     return found
-
-
-class Feeder:
-    """Turns frames into the pictures that an open encoder takes."""
-
-    def __init__(self, context: av.VideoCodecContext, signal: Signal, *, upright: bool) -> None:
-        self._context, self._signal, self._upright = context, signal, upright
-        self._layout = signal.turned().layout if upright else signal.layout
-        self._picture = blank_picture(self._layout, signal.colorspace)  # reused: fresh memory costs more than the copy
-        self._scaler = VideoReformatter()
-        own = self._layout
-        self._converts = context.pix_fmt != format_of(own) or (context.color_range == ColorRange.JPEG) != own.full_range
-        if own.family == "rgb":
-            self._converts = context.pix_fmt != format_of(own)
-
-    def picture(self, frame: Frame) -> av.VideoFrame:
-        """Return a frame in the encoder's format. It is valid until the next call."""
-        planes = tuple(map(self._signal.upright, frame.planes)) if self._upright else frame.planes
-        picture, context = filled(self._picture, planes, self._layout), self._context
-        if not self._converts:
-            return picture
-        matrix = {BT709: "ITU709", BT601: "ITU601"}.get(context.colorspace) if self._layout.family == "rgb" else None
-        return self._scaler.reformat(
-            picture,
-            format=context.pix_fmt,
-            dst_colorspace=matrix,
-            dst_color_range=context.color_range or ColorRange.MPEG,
-            interpolation="BICUBIC",
-        )

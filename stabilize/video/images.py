@@ -12,12 +12,13 @@ from stabilize.file_options import Encoding, Reading
 from stabilize.files import whole_folder, writing
 from stabilize.frames import Frame, Layout
 from stabilize.threads import CORES, mapped
-from stabilize.video.decoding import Loss, check_size, decoded, main_stream, open_file
-from stabilize.video.encoders import Feeder, configure, find_encoder
+from stabilize.video.decoding import Decoder, Loss, check_size, main_stream, open_file
+from stabilize.video.encoders import configure, find_encoder, open_encoder
+from stabilize.video.feeder import Feeder
 from stabilize.video.signal import Signal, signal_of
 from stabilize.video.source import conformed, frame_of
 from stabilize.video.timing import exact_rate
-from stabilize.video.writer import Written, open_encoder
+from stabilize.video.writer import Written
 
 IMAGE_CODECS = {
     ".png": "png",
@@ -63,7 +64,7 @@ class ImageFolder:
             raise OptionError(f"{path} has no frames between that start and end")
         with open_file(self.images[0]) as container:
             stream = main_stream(container, self.images[0])
-            picture = next(decoded(container, stream, Loss(), threads=1), None)
+            picture = next(iter(Decoder(stream, Loss(), threads=1)), None)
             if picture is None:
                 raise InputError(f"{self.images[0]} cannot be decoded")
             check_size(picture.width, picture.height, self.images[0])

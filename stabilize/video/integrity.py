@@ -8,10 +8,8 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
-SEGMENT, CLUSTER, CUES = 0x18538067, 0x1F43B675, 0x1C53BB6B
-# Every element that Matroska allows at the top, in a segment or in a cluster.
-ELEMENTS = {0x1A45DFA3, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1043A770, 0x1254C367, 0x1941A469, 0xEC, 0xBF}
-ELEMENTS |= {SEGMENT, CLUSTER, CUES, 0xE7, 0xA7, 0xAB, 0xA3, 0xA0, 0xAF, 0x5854}
+from stabilize.video.matroska import first_break
+
 TRANSPORT_PACKETS = (188, 192, 204)  # bytes
 
 CUT_SHORT, BROKEN = "the file is cut short", "part of the file cannot be read"
@@ -51,26 +49,4 @@ def _transport(file: BinaryIO, length: int) -> str | None:
 
 
 def _matroska(file: BinaryIO, length: int) -> str | None:
-    """Step from element to element, into the segment and its clusters, up to the index that follows the media."""
-    segment_end, in_media = None, False
-    while file.tell() < min(length, segment_end or length):
-        name, _ = _number(file)
-        marked, width = _number(file)
-        size = marked - (1 << 7 * width)
-        if name == CUES and in_media:
-            return None
-        if name not in ELEMENTS or size < 0:
-            return CUT_SHORT if file.tell() >= length else BROKEN
-        if name == SEGMENT and size != (1 << 7 * width) - 1:  # All ones: a live recording, of unknown size.
-            segment_end = file.tell() + size
-        in_media |= name == CLUSTER
-        if name not in (SEGMENT, CLUSTER):
-            file.seek(min(size, length), os.SEEK_CUR)
-    return CUT_SHORT if max(file.tell(), segment_end or 0) > length else None
-
-
-def _number(file: BinaryIO) -> tuple[int, int]:
-    """Read one of EBML's numbers, whose leading zeros give its width; return it with its marker bit, and its width."""
-    first = file.read(1) or b"\0"
-    width = 9 - first[0].bit_length()
-    return int.from_bytes(first + file.read(width - 1)), width
+    return {"end": CUT_SHORT, "middle": BROKEN, None: None}[first_break(file, length)]

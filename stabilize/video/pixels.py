@@ -5,13 +5,15 @@ from fractions import Fraction
 import av
 import numpy as np
 from av.video.format import names as PIXEL_FORMATS
-from av.video.reformatter import ColorRange
+from av.video.reformatter import ColorRange, Interpolation
 from numpy.typing import NDArray
 
 from stabilize.frames import Frame, Layout, Plane
 
 BT709, UNSPECIFIED, BT601 = 1, 2, 6  # ITU-T H.273's codes, for matrices, primaries and transfers alike
 SAMPLINGS = {(1, 1): "444", (2, 1): "422", (2, 2): "420", (1, 2): "440", (4, 1): "411", (4, 4): "410"}
+# Without these, FFmpeg's short cuts to RGB round down, repeat chroma samples, and can leave the last columns unwritten.
+EXACT = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 HD_HEIGHT = 720  # from here up, players take untagged video for BT.709
 
 
@@ -85,8 +87,9 @@ def to_rgb(
     """Return a frame as stored, (height, width, 3), averaged to `size` (width, height) if given."""
     picture = filled(blank_picture(layout, colorspace), frame.planes, layout)
     width, height = size or (layout.width, layout.height)
-    # By way of planar RGB, since the short cut to packed RGB rounds down and repeats chroma samples.
-    planar = picture.reformat(width, height, "gbrp", interpolation="AREA", dst_color_range="JPEG", threads=1)
+    planar = picture.reformat(
+        width, height, "gbrp", interpolation=Interpolation.AREA | EXACT, dst_color_range="JPEG", threads=1
+    )
     return np.asarray(planar.to_ndarray(format="rgb24", threads=1), np.uint8, order="C")
 
 

@@ -1,6 +1,7 @@
 """A video file as a clip."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -10,33 +11,45 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 from av.format import Flags
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from stabilize.errors import InputError, OptionError
 from stabilize.file_options import Fields, Reading
+from stabilize.files import StrPath
 from stabilize.frames import Frame, Layout
-from stabilize.video.decoding import Loss, check_size, codec_of, decoded, edit_end, main_stream, open_file
-from stabilize.video.integrity import flaw_in
-from stabilize.video.pixels import format_of, planes_of, range_of
+from stabilize.video.decoding import (
+    DECODER_THREADS,
+    Decoder,
+    Loss,
+    check_size,
+    codec_of,
+    edit_end,
+    main_stream,
+    open_file,
+)
+from stabilize.video.integrity import BROKEN, flaw_in
+from stabilize.video.pixels import EXACT, format_of, planes_of, range_of
 from stabilize.video.signal import Signal, signal_of
 from stabilize.video.timing import deinterlaced, exact_rate, timed
 
 DEFAULT_FPS = 25  # for a file that states no rate
 MAX_FPS = 1000  # a stated rate from here up is only the clock's
 SEEK_MARGINS_S = (0, 2, 20)  # how far before the start to aim, in turn: transport streams seek inexactly
+SLACK_S = Fraction(1, 2000)  # between a frame's time and a user's, either of which may be rounded to 1 ms
+GAP_STEPS = 1.75  # nominal steps between frames: in a file with errors, this many mean that one is missing
 FIELD_ORDERS = {2: "tff", 3: "bff", 4: "tff", 5: "bff"}  # by AVFieldOrder
 
 
 class VideoFile:
     """The first video track of a file, or the part of it that `reading` names."""
 
-    def __init__(self, path: Path, reading: Reading) -> None:
-        self.path, self.reading = path, reading
+    def __init__(self, path: StrPath, reading: Reading) -> None:
+        self.path, self.reading = Path(path), reading
         self.loss = Loss()  # of the latest reading to reach the end
         self.last_ticks = 0  # how long the last frame lasts, once it has been read
         with open_file(path) as container:
             stream = main_stream(container, path)
-            head = list(islice(decoded(container, stream, Loss(), threads=1), 2))
+            head = list(islice(Decoder(stream, Loss(), threads=1), 2))
             if not head:
                 raise InputError(f"{path} has no frame that can be decoded")
             if len(head) == 1 and container.format.name.endswith(("image2", "_pipe")):
@@ -84,25 +97,27 @@ class VideoFile:
     def frames(self) -> Iterator[Frame]:
         """Yield every frame, from a decoder of this call's own. Planar pictures are not copied."""
         loss, layout, last_ticks = Loss(), self.layout, 0
-        # Half a tick of slack, since a frame's time is rounded to the tick and the user's is not.
         start, end = (
-            None if seconds is None else (self.origin_s + Fraction(seconds)) / self.signal.time_base - Fraction(1, 2)
+            None if seconds is None else (self.origin_s + Fraction(seconds) - SLACK_S) / self.signal.time_base
             for seconds in (self.reading.start, self.reading.end)
         )
-        with open_file(self.path) as container:
-            stored = timed(self._from_start(container, loss), self._stored.step, keep=not self.reading.fps)
-            pictures = conformed(stored, layout)
+        with closing(self._pictures(loss)) as stored:
+            pictures = conformed(timed(stored, self._stored.step, keep=not self.reading.fps), layout)
             if self._parity:
                 pictures = timed(deinterlaced(pictures, self._parity, self._time_base), self.signal.step)
+            last_pts, has_gap = None, False
             for picture in pictures:
                 assert picture.pts is not None
                 if end is not None and picture.pts >= end:
                     break
                 if start is None or picture.pts >= start:
-                    last_ticks = self._ticks_shown(picture)
+                    has_gap |= last_pts is not None and picture.pts - last_pts > GAP_STEPS * self.signal.step
+                    last_pts, last_ticks = picture.pts, self._ticks_shown(picture)
                     yield frame_of(picture, self.signal)
             else:
                 loss.flaw = self._flaw or loss.flaw
+        if has_gap and (loss.suspect or loss.patched) and not loss.describe():
+            loss.flaw = BROKEN
         self.loss, self.last_ticks = loss, last_ticks
 
     def _ticks_shown(self, picture: av.VideoFrame) -> int:
@@ -116,29 +131,39 @@ class VideoFile:
     def _flaw(self) -> str | None:
         return flaw_in(self.path, self._demuxer)
 
-    def _from_start(self, container: InputContainer, loss: Loss) -> Iterator[av.VideoFrame]:
+    def _pictures(self, loss: Loss) -> Generator[av.VideoFrame, None, None]:
         """Yield the pictures from some point at or before the start."""
-        start_s = self.reading.start or 0
-        for margin_s in SEEK_MARGINS_S if self._is_timed else ():
-            if start_s <= margin_s:
-                break
-            with open_file(self.path) as sought:
-                stream = main_stream(sought, self.path)
+        start = (self.origin_s + Fraction(self.reading.start or 0)) / self._time_base if self.reading.start else None
+        with self._decoder_at(start, loss, DECODER_THREADS) as (decoder, pictures):
+            yield from pictures
+        if decoder.left_some and self._is_timed:
+            again, latest = Loss(), Fraction(decoder.latest_out)
+            with self._decoder_at(latest, again, threads=1) as (_, pictures):
+                yield from (picture for picture in pictures if picture.pts is not None and picture.pts > latest)
+            loss.undecodable, loss.flaw = max(loss.undecodable, again.undecodable), loss.flaw or again.flaw
+
+    @contextmanager
+    def _decoder_at(
+        self, tick: Fraction | None, loss: Loss, threads: int
+    ) -> Iterator[tuple[Decoder, Iterator[av.VideoFrame]]]:
+        """Open the file at a picture no later than `tick`: by seeking if that works, else at its start."""
+        for margin_s in SEEK_MARGINS_S if tick is not None and self._is_timed else ():
+            assert tick is not None
+            with open_file(self.path) as container:
+                stream = main_stream(container, self.path)
                 try:
-                    sought.seek(int((self.origin_s + start_s - margin_s) / self._time_base), stream=stream)
+                    container.seek(int(tick - margin_s / self._time_base), stream=stream)
                 except (av.FFmpegError, OverflowError):
                     break
-                pictures = decoded(sought, stream, loss)
-                first = next(pictures, None)
-                loss.undecodable = 0  # Frames that lean on others before the jump are no damage.
-                if (
-                    first is not None
-                    and first.pts is not None
-                    and first.pts * self._time_base <= self.origin_s + start_s
-                ):
-                    yield from chain([first], pictures)
+                decoder = Decoder(stream, loss, threads)
+                first = next(pictures := iter(decoder), None)
+                loss.undecodable = loss.patched = 0  # Frames that lean on others before the jump are no damage.
+                if first is not None and first.pts is not None and first.pts <= tick:
+                    yield decoder, chain([first], pictures)
                     return
-        yield from decoded(container, main_stream(container, self.path), loss)
+        with open_file(self.path) as container:
+            decoder = Decoder(main_stream(container, self.path), loss, threads)
+            yield decoder, iter(decoder)
 
 
 def conformed(pictures: Iterable[av.VideoFrame], layout: Layout) -> Iterator[av.VideoFrame]:
@@ -153,7 +178,12 @@ def conformed(pictures: Iterable[av.VideoFrame], layout: Layout) -> Iterator[av.
             yield picture
         else:
             yield scaler.reformat(
-                picture, layout.width, layout.height, name, interpolation="BICUBIC", dst_color_range=range_of(layout)
+                picture,
+                layout.width,
+                layout.height,
+                name,
+                interpolation=Interpolation.BICUBIC | EXACT,
+                dst_color_range=range_of(layout),
             )
 
 

@@ -1,0 +1,47 @@
+"""Fixtures for running the product in the tests' own process."""
+
+import signal
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+import stabilize
+from stabilize.cli.app import main
+
+
+@dataclass
+class Ended:
+    """How a command ended."""
+
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capfd):
+    """Run a command line. What libraries print past Python is caught too."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["stabilize", *map(str, arguments)])
+        capfd.readouterr()
+        handler = signal.getsignal(signal.SIGTERM)
+        with pytest.raises(SystemExit) as end:
+            main()
+        signal.signal(signal.SIGTERM, handler)
+        return Ended(end.value.code or 0, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def unmoved(monkeypatch):
+    """Replace the methods by one that moves nothing, so that a test sees what reading and writing alone do."""
+    monkeypatch.setattr("stabilize.methods.stabilized", lambda clip, *_: clip.frames())
+
+
+@pytest.fixture
+def rewrite(unmoved, tmp_path):
+    """Run a clip through `run` with nothing moved, to a name in the test's folder."""
+    return lambda clip, name=None, **settings: stabilize.run(clip, name and tmp_path / name, **settings)

@@ -1,0 +1,264 @@
+"""Shape, depth and colour survive."""
+
+import struct
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+import stabilize
+from stabilize import OptionError, video
+from tests.clips import make_clip, probe, shaken
+
+HDR10 = "master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50):max-cll=1000,400"
+TURNS = [(90, False), (180, False), (270, False), (0, True), (90, True), (270, True)]
+
+
+def colour(primaries, transfer, matrix, levels=1):
+    def setup(stream):
+        context = stream.codec_context
+        context.color_primaries, context.color_trc, context.colorspace = primaries, transfer, matrix
+        context.color_range = levels
+
+    return setup
+
+
+def tags_of(found):
+    frame = found.frames[0]
+    return frame.color_primaries, frame.color_trc, frame.colorspace, frame.color_range
+
+
+def difference(first, second):
+    return np.abs(np.asarray(first, float) - second).mean()
+
+
+@pytest.mark.parametrize(("degrees", "mirrored"), TURNS)
+@pytest.mark.parametrize("name", ["out.mp4", "out.mkv"])
+def test_the_display_matrix_is_kept(tmp_path, rewrite, degrees, mirrored, name):
+    clip = make_clip(tmp_path / "in.mp4", setup=lambda s: s.set_display_rotation(degrees, hflip=mirrored))
+    before, after = probe(clip), probe(rewrite(clip, name).output)
+    assert after.matrix == before.matrix is not None
+    assert difference(after.rgb, before.rgb) < 7
+
+
+@pytest.mark.parametrize(("degrees", "mirrored"), TURNS)
+def test_a_container_without_a_display_matrix_gets_upright_pictures(tmp_path, rewrite, degrees, mirrored):
+    clip = make_clip(tmp_path / "in.mp4", setup=lambda s: s.set_display_rotation(degrees, hflip=mirrored))
+    shown = np.rot90(probe(clip).rgb, degrees // 90, axes=(1, 2))[:, :, :: -1 if mirrored else 1]
+    assert difference(probe(rewrite(clip, "out.ts").output).rgb, shown) < 7
+    assert difference(list(video.read_rgb(clip)), shown) < 7
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pix_fmt"),
+    [
+        ("a.mp4", "libx264", "yuv420p10le"),
+        ("a.mp4", "libx264", "yuv422p"),
+        ("a.mp4", "libx264", "yuv444p"),
+        ("a.mp4", "libx264", "yuvj420p"),
+        ("a.mkv", "libx264rgb", "rgb24"),
+        ("a.mov", "libx265", "yuv422p10le"),
+        ("a.mp4", "libx265", "gray"),
+        ("a.webm", "libvpx-vp9", "yuv444p"),
+        ("a.mov", "prores_ks", "yuv422p10le"),
+        ("a.mov", "prores_ks", "yuva444p10le"),
+        ("a.avi", "mjpeg", "yuvj422p"),
+        ("a.avi", "mpeg4", "yuv420p"),
+        ("a.mkv", "ffv1", "gray16le"),
+        ("a.mkv", "ffv1", "gbrp16le"),
+        ("a.mov", "png", "rgba"),
+        ("a.y4m", "rawvideo", "yuv422p"),
+    ],
+)
+def test_codec_depth_sampling_and_range_follow_the_input(tmp_path, rewrite, name, codec, pix_fmt):
+    clip = make_clip(tmp_path / name, shaken(3), codec=codec, pix_fmt=pix_fmt)
+    output = rewrite(clip).output
+    before, after = probe(clip), probe(output)
+    assert (after.codec, after.frames[0].format.name) == (before.codec, before.frames[0].format.name)
+    assert video.open_clip(output).layout == video.open_clip(clip).layout
+    assert difference(after.rgb, before.rgb) < 7
+    assert abs(after.rgb.mean() - before.rgb.mean()) < 0.7
+
+
+def test_a_ten_bit_ramp_keeps_its_levels(tmp_path):
+    planes = np.full((96, 1024), 512, np.uint16)
+    planes[:64] = np.linspace(64, 940, 1024)
+    ramp = [av.VideoFrame.from_ndarray(planes, "yuv420p10le") for _ in range(3)]
+    clip = make_clip(tmp_path / "ramp.mkv", ramp, codec="ffv1", pix_fmt="yuv420p10le")
+    frame = probe(stabilize.run(clip, tmp_path / "out.mp4").output).frames[1]
+    assert len(np.unique(np.frombuffer(frame.planes[0], np.uint16))) > 600
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mov", "prores"), ("a.avi", "mjpeg"), ("a.mpg", None), ("a.gif", None)])
+@pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuvj420p"])
+def test_levels_are_converted_where_a_codec_has_one_range(tmp_path, rewrite, name, codec, pix_fmt):
+    clip = make_clip(tmp_path / "in.mp4", [np.full((48, 64, 3), v, np.uint8) for v in (0, 255)], pix_fmt=pix_fmt)
+    assert probe(rewrite(clip, name, codec=codec).output).rgb.mean(axis=(1, 2, 3)) == pytest.approx([0, 255], abs=4)
+
+
+@pytest.mark.parametrize("name", ["out.mp4", "out.mov"])
+def test_hevc_is_tagged_for_apple_players(tmp_path, rewrite, name):
+    clip = make_clip(tmp_path / "in.mp4", codec="libx265")
+    assert (probe(clip).codec_tag, probe(rewrite(clip, name).output).codec_tag) == ("hev1", "hvc1")
+
+
+@pytest.mark.parametrize("tags", [(9, 18, 9, 1), (9, 16, 9, 1), (5, 6, 5, 2), (1, 1, 1, 1)], ids=str)
+@pytest.mark.parametrize("name", ["out.mp4", "out.webm"])
+def test_colour_tags_are_kept(tmp_path, rewrite, tags, name):
+    clip = make_clip(tmp_path / "in.mp4", shaken(2), pix_fmt="yuv420p10le", setup=colour(*tags))
+    assert tags_of(probe(rewrite(clip, name).output)) == tags
+
+
+def hdr10_clip(path, extra=""):
+    options = {"x265-params": f"log-level=none:{HDR10}{extra}"}
+    return make_clip(
+        path, shaken(3, (64, 64)), codec="libx265", pix_fmt="yuv420p10le", options=options, setup=colour(9, 16, 9)
+    )
+
+
+@pytest.mark.parametrize("codec", [None, "h264", "av1"])
+def test_hdr10_mastering_data_is_kept(tmp_path, rewrite, codec):
+    clip = hdr10_clip(tmp_path / "in.mp4")
+    result = rewrite(clip, codec=codec)
+    before, after = (
+        [top / bottom for top, bottom in struct.iter_unpack("2i", found.side_data["MASTERING_DISPLAY_METADATA"][:80])]
+        for found in (probe(clip), probe(result.output))
+    )
+    assert after == pytest.approx(before, abs=1e-4)
+    assert struct.unpack("2I", probe(result.output).side_data["CONTENT_LIGHT_LEVEL"]) == (1000, 400)
+    assert result.notes == ()
+
+
+def test_depth_and_mastering_data_that_a_codec_cannot_hold_are_named(tmp_path, rewrite):
+    result = rewrite(hdr10_clip(tmp_path / "in.mp4"), "out.mkv", codec="vp8")
+    assert result.notes == ("not kept: 10-bit depth (libvpx has 8), HDR10 mastering data",)
+
+
+def test_dynamic_metadata_is_named_and_leaves_no_stale_tag(tmp_path, rewrite):
+    plain, clip = hdr10_clip(tmp_path / "plain.mp4"), tmp_path / "plus.mp4"
+    # An SMPTE ST 2094-40 message of one window, with every statistic at 1 and no tone curve.
+    bits = "01" + f"{400:027b}0" + f"{1:017b}" * 4 + "0000" + "0" * 10 + "000"
+    body = bytes.fromhex("b5003c00010401") + int(bits.ljust(120, "0"), 2).to_bytes(15)
+    unit = b"\x4e\x01\x04" + bytes([len(body)]) + body.replace(b"\0\0", b"\0\0\3") + b"\x80"
+    with av.open(plain) as source, av.open(clip, "w") as file:
+        stream = file.add_stream_from_template(source.streams.video[0])
+        for old in filter(lambda packet: packet.size, source.demux()):
+            new = av.Packet(len(unit).to_bytes(4) + unit + bytes(old))
+            new.pts, new.dts, new.time_base, new.duration = old.pts, old.dts, old.time_base, old.duration
+            new.stream, new.is_keyframe = stream, old.is_keyframe
+            file.mux(new)
+    assert "DYNAMIC_HDR_PLUS" in probe(clip).side_data
+    result = rewrite(clip)
+    assert result.notes == ("not kept: HDR10+ metadata",)
+    assert "DYNAMIC_HDR_PLUS" not in probe(result.output).side_data
+
+
+@pytest.mark.parametrize("name", ["out.mp4", "out.mkv", "out.webm", "out.avi", "out.ts"])
+def test_the_pixel_aspect_is_kept(tmp_path, rewrite, name):
+    clip = make_clip(tmp_path / "in.mp4", setup=lambda s: setattr(s, "sample_aspect_ratio", Fraction(3, 2)))
+    assert video.open_clip(clip).layout.pixel_aspect == 1.5
+    assert probe(rewrite(clip, name).output).aspect == Fraction(3, 2)
+
+
+@pytest.mark.parametrize("title", [{}, {"title": "Tape 7"}])
+def test_matroska_holds_the_pixel_aspect_for_any_codec(tmp_path, rewrite, title):
+    def setup(stream):
+        stream.sample_aspect_ratio = Fraction(10, 11)
+        stream.metadata.update(title)
+
+    first = rewrite(make_clip(tmp_path / "in.mkv", setup=setup, sound=["aac"]), "a.mkv", codec="ffv1")
+    second = rewrite(first.output)
+    after = probe(second.output)
+    assert (after.aspect, len(after.frames), second.damage) == (Fraction(10, 11), 8, None)
+    assert after.track_tags["video"][0].get("title") == title.get("title")
+
+
+@pytest.mark.parametrize("name", ["out.webm", "out.mp4", "out.mkv"])
+def test_an_odd_size_is_kept(tmp_path, rewrite, name):
+    clip = make_clip(tmp_path / "in.webm", shaken(3, (65, 49)), codec="libvpx-vp9")
+    after = probe(rewrite(clip, name, codec="h264" if name == "out.mp4" else None).output)
+    assert after.rgb.shape == (3, 49, 65, 3)
+    assert difference(after.rgb, probe(clip).rgb) < 8
+
+
+def test_a_size_change_is_scaled_to_the_first_size(tmp_path, rewrite):
+    small = make_clip(tmp_path / "a.h264", shaken(4))
+    large = make_clip(tmp_path / "b.h264", [np.repeat(np.repeat(p, 2, 0), 2, 1) for p in shaken(4)])
+    (tmp_path / "both.h264").write_bytes(small.read_bytes() + large.read_bytes())
+    after = probe(rewrite(tmp_path / "both.h264").output)
+    assert after.times == pytest.approx(np.arange(8) / 25)
+    assert difference(after.rgb[4:], after.rgb[:4]) < 8
+
+
+def woven(path, parity, flagged=True):
+    """A bar that moves 4 px a field."""
+    fields = np.full((12, 64, 96, 3), 40, np.uint8)
+    for number, field in enumerate(fields):
+        field[:, 10 + 4 * number : 30 + 4 * number] = 220
+    frames, second = fields[0::2].copy(), int(parity == "tff")
+    frames[:, second::2] = fields[1::2, second::2]
+    order = {"tff": 2, "bff": 3}[parity] if flagged else 1
+    return make_clip(path, list(frames), codec="ffv1", setup=lambda s: setattr(s, "field_order", order)), fields
+
+
+@pytest.mark.parametrize("parity", ["tff", "bff"])
+def test_interlaced_input_gives_a_frame_for_each_field(tmp_path, rewrite, parity):
+    clip, fields = woven(tmp_path / "in.mkv", parity)
+    after = probe(rewrite(clip, "out.mp4").output)
+    assert after.times == pytest.approx(np.arange(12) / 50)
+    assert np.abs(after.rgb[1:-1, 4:-4].astype(int) - fields[1:-1, 4:-4]).max() < 40  # Combing would differ by 180.
+    assert not after.frames[0].interlaced_frame
+
+
+def test_a_wrong_interlacing_flag_can_be_overruled(tmp_path, rewrite):
+    clip, fields = woven(tmp_path / "unflagged.mkv", "bff", flagged=False)
+    assert difference(probe(rewrite(clip, fields="bottom").output).rgb, fields) < 2
+    assert rewrite(woven(tmp_path / "flagged.mkv", "tff")[0], fields="progressive").frames == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "expected"),
+    [
+        ("a.webm", None, "vp9"),
+        ("a.webm", "vp8", "vp8"),
+        ("a.mp4", "h265", "hevc"),
+        ("a.mov", "prores_ks", "prores"),
+        ("a.mkv", "ffv1", "ffv1"),
+        ("a.mkv", "libsvtav1", "av1"),
+        ("a.mkv", "jpeg2000", "jpeg2000"),
+        ("a.wmv", None, "wmv2"),
+    ],
+)
+def test_any_encoder_can_be_named(tmp_path, rewrite, capfd, name, codec, expected):
+    clip = make_clip(tmp_path / "in.mp4", shaken(3, (64, 64)))
+    after = probe(rewrite(clip, name, codec=codec).output)
+    assert after.codec == expected
+    assert difference(after.rgb, probe(clip).rgb) < 8
+    assert capfd.readouterr() == ("", "")
+
+
+def test_crf_trades_size_for_quality(tmp_path, rewrite):
+    clip = make_clip(tmp_path / "in.mp4")
+    fine, coarse = (rewrite(clip, f"{crf}.mp4", crf=crf, preset="medium").output for crf in (5, 40))
+    assert fine.stat().st_size > 2 * coarse.stat().st_size
+    assert difference(probe(fine).rgb, probe(clip).rgb) < difference(probe(coarse).rgb, probe(clip).rgb) / 2
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "words"),
+    [
+        ("a.webm", {"codec": "h264"}, "cannot hold"),
+        ("a.mp4", {"codec": "aac"}, "not a video codec"),
+        ("a.mp4", {"crf": 60}, "from 0 to 51"),
+        ("a.mp4", {"preset": "warp"}, "ultrafast"),
+        ("a.mkv", {"codec": "ffv1", "crf": 3}, "takes no crf"),
+        ("a.mkv", {"codec": "ffv1", "preset": "fast"}, "takes no preset"),
+        ("a.avi", {"codec": "h261"}, "cannot encode 64x48"),
+    ],
+)
+def test_encoder_settings_that_do_not_fit_are_refused(tmp_path, rewrite, name, settings, words):
+    clip = make_clip(tmp_path / "in.mp4")
+    with pytest.raises(OptionError, match=words):
+        rewrite(clip, name, **settings)
+    assert list(tmp_path.iterdir()) == [clip]

@@ -1,0 +1,137 @@
+"""Every frame keeps its time, and a part of a file keeps its sound in step."""
+
+import av
+import numpy as np
+import pytest
+
+from stabilize import OptionError
+from stabilize.video import open_clip
+from tests.clips import make_clip, numbered, probe
+
+UNEVEN_MS = [0, 33, 75, 183, 216, 250, 600, 633]
+
+
+def retimed(source, path, time_ms):
+    """Copy a clip without B-frames, giving frame n the time `time_ms(n)`."""
+    with av.open(source) as old, av.open(path, "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0], opaque=True)
+        for number, packet in enumerate(filter(lambda packet: packet.size, old.demux(video=0))):
+            packet.pts, packet.dts, packet.stream = time_ms(number), 0, stream
+            new.mux(packet)
+    return path
+
+
+@pytest.mark.parametrize("name", ["out.mp4", "out.mov", "out.mkv", "out.webm", "out.ts"])
+@pytest.mark.parametrize("late_ms", [0, 1500])
+def test_variable_rates_and_late_starts_are_kept(tmp_path, rewrite, name, late_ms):
+    times_ms = [time + late_ms for time in UNEVEN_MS]
+    clip = make_clip(tmp_path / "in.mp4", numbered(8), times_ms=times_ms, sound=["aac"], beep_s=late_ms / 1000 + 0.2)
+    after = probe(rewrite(clip, name).output)
+    lead_s = after.times[0] - late_ms / 1000  # A transport stream's clock cannot run from before zero.
+    assert lead_s == pytest.approx(0, abs=0.2 if name == "out.ts" else 1e-3)
+    assert np.array(after.times) - lead_s == pytest.approx(np.array(times_ms) / 1000, abs=1e-3)
+    assert after.numbers == list(range(8))
+    assert after.beeps[0] - after.times[0] == pytest.approx(0.2, abs=3e-3)
+
+
+@pytest.mark.parametrize("name", ["out.mp4", "out.mkv"])
+def test_an_edit_list_hides_the_same_frames_and_sound(tmp_path, rewrite, name):
+    clip = make_clip(tmp_path / "in.mp4", numbered(16), times_ms=range(-240, 400, 40), sound=["aac"], sound_from_s=-0.3)
+    assert probe(clip).numbers == list(range(6, 16))
+    after = probe(rewrite(clip, name).output)
+    assert after.numbers == list(range(6, 16))
+    assert after.times == pytest.approx(np.arange(10) / 25, abs=1e-3)
+    assert after.beeps == pytest.approx([0.2], abs=2e-3)
+
+
+def test_a_broadcast_clock_does_not_become_a_wait(tmp_path, rewrite):
+    clip = make_clip(tmp_path / "in.ts", times_ms=range(3_600_000, 3_600_320, 40))
+    assert probe(rewrite(clip).output).times == probe(clip).times
+    assert probe(rewrite(clip, "out.mp4").output).times == pytest.approx(np.arange(8) / 25)
+
+
+def test_equal_times_become_the_nominal_rate(tmp_path, rewrite):
+    clip = retimed(make_clip(tmp_path / "a.mkv", numbered(8), codec="ffv1"), tmp_path / "in.mkv", lambda _: 0)
+    after = probe(rewrite(clip).output)
+    assert after.times == pytest.approx(np.arange(8) / 25)
+    assert after.numbers == list(range(8))
+
+
+def test_a_stream_without_times_takes_its_own_rate_or_the_given_one(tmp_path, rewrite):
+    clip = make_clip(tmp_path / "in.h264", numbered(8))
+    assert probe(rewrite(clip, "own.mp4").output).times == pytest.approx(np.arange(8) / 25)
+    assert probe(rewrite(clip, "given.mp4", fps=10).output).times == pytest.approx(np.arange(8) / 10)
+    assert probe(rewrite(clip, "part.mp4", start=0.08, end=0.2).output).numbers == [2, 3, 4]
+    with pytest.raises(OptionError, match="times its own frames"):
+        rewrite(make_clip(tmp_path / "timed.mp4"), fps=10)
+
+
+@pytest.mark.parametrize("wrong_ms", [0, 9000])
+def test_one_wrong_time_moves_no_other_frame(tmp_path, wrong_ms):
+    source = make_clip(tmp_path / "a.mkv", codec="ffv1")
+    clip = retimed(source, tmp_path / "in.mkv", lambda number: wrong_ms if number == 4 else 40 * number)
+    assert [frame.time_s for frame in open_clip(clip).frames()] == pytest.approx(np.arange(8) / 25)
+
+
+def test_reordered_frames_in_avi_keep_their_order_and_pace(tmp_path, rewrite):
+    after = probe(rewrite(make_clip(tmp_path / "in.avi", numbered(20), options={"bf": "3"}), "out.mp4").output)
+    assert after.numbers == list(range(20))
+    assert after.times == pytest.approx(np.arange(20) / 25)
+
+
+def test_recordings_joined_end_to_end_play_on(tmp_path, rewrite):
+    first = make_clip(tmp_path / "a.ts", numbered(25), sound=["ac3"], beep_s=9)
+    second = make_clip(tmp_path / "b.ts", numbered(50)[25:], sound=["ac3"])
+    (tmp_path / "in.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    result = rewrite(tmp_path / "in.ts", "out.mp4")
+    after = probe(result.output)
+    assert (after.numbers, result.damage) == (list(range(50)), None)
+    assert after.beeps[0] - after.times[25] == pytest.approx(0.2, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("source", "sound", "name"),
+    [
+        ("in.mp4", "aac", "out.mp4"),
+        ("in.mp4", "aac", "out.mkv"),
+        ("in.mp4", "aac", "out.webm"),
+        ("in.mkv", "flac", "out.mkv"),
+        ("in.mov", "pcm_s16le", "out.mov"),
+        ("in.mts", "ac3", "out.mts"),
+        ("in.avi", "pcm_s16le", "out.avi"),
+    ],
+)
+def test_a_part_has_its_frames_and_its_sound_in_step(tmp_path, rewrite, source, sound, name):
+    clip = make_clip(tmp_path / source, numbered(50), sound=[sound], beep_s=1.3, options={"g": "12"})
+    before, after = probe(clip), probe(rewrite(clip, name, start=1.01, end=1.61).output)
+    assert after.numbers == list(range(26, 41))
+    assert after.times[0] <= (0.1 if name == "out.mts" else 0)
+    assert np.diff(after.times) == pytest.approx(np.full(14, 0.04), abs=1e-3)
+    assert after.beeps[0] - after.times[0] == pytest.approx(before.beeps[0] - before.times[26], abs=3e-3)
+    assert after.sound_ends[0] - after.times[0] == pytest.approx(0.6, abs=0.1)
+
+
+def test_a_part_far_into_a_file_is_given_its_cues_and_chapters(tmp_path, rewrite):
+    clip = make_clip(
+        tmp_path / "in.mkv",
+        numbered(51),
+        times_ms=range(0, 51_000, 1000),
+        options={"g": "5"},
+        subtitles=["subrip"],
+        cues=[(1000, 2000, "early"), (39_000, 43_000, "across"), (44_000, 50_000, "late")],
+        chapters=[(0, 10_000, "a"), (10_000, 44_000, "b"), (44_000, 51_000, "c")],
+    )
+    after = probe(rewrite(clip, start=42, end=45).output)
+    assert after.numbers == [42, 43, 44]
+    assert after.cues == [[(0, 1, "across"), (2, 3, "late")]]
+    assert after.chapters == [(0, 2, "b"), (2, 3, "c")]
+
+
+def test_a_part_starts_at_its_own_timecode(tmp_path, rewrite):
+    clip = make_clip(tmp_path / "in.mov", numbered(20), setup=lambda s: s.metadata.update(timecode="01:00:00:20"))
+    assert probe(rewrite(clip, start=0.4).output).track_tags["video"][0]["timecode"] == "01:00:01:05"
+
+
+def test_a_part_past_the_end_is_refused(tmp_path, rewrite):
+    with pytest.raises(OptionError, match="no frames between"):
+        rewrite(make_clip(tmp_path / "in.mp4"), start=5)
