@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
 OPSET = 17
-SEAL_BYTES = 78  # the length of the metadata entry that `write_graph` appends
+SEAL_BYTES = 76  # the length of the metadata entry that `write_graph` appends
 
 
 def choose_device(device: Device) -> Literal["cpu", "cuda", "mps"]:

@@ -7,6 +7,7 @@ from stabilize.networks.pyramid import CELL_PX, WIDE_CELL_PX
 from stabilize.networks.stabilizer import Stabilizer, luma, neighbour_pairs, pyramid, warp
 
 CHARBONNIER = 0.02  # of unit contrast: the size under which an error counts as squared
+STEP_PX = 0.01  # the same for a difference of flow
 SMOOTHNESS = 0.1  # the weight of the flow's differences between cells, in pixels
 
 
@@ -29,7 +30,7 @@ def pair_loss(model: Stabilizer, frames: Tensor, clean: Tensor | None = None, le
             ).split(1, 1)
             inside = cover.detach() > 0.999
             error = (_charbonnier(moved - first[level], CHARBONNIER) * inside).sum() / inside.sum().clamp(min=1)
-            roughness = _charbonnier(flow.diff(dim=2), 0.01).mean() + _charbonnier(flow.diff(dim=3), 0.01).mean()
+            roughness = sum(_charbonnier(flow.diff(dim=axis), STEP_PX).sum() for axis in (2, 3)) / flow.numel()
             losses.append((error + SMOOTHNESS * roughness) / 2**level)
         return torch.stack(losses).sum(), flows[-1][1]
 
