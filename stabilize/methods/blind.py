@@ -24,11 +24,12 @@ from stabilize.options import Options
 from stabilize.progress import Progress, counted
 from stabilize.render.plan import Proposal
 from stabilize.render.stream import OnPlan, render
-from stabilize.video import from_rgb, to_rgb
 
 WINDOW_OF_SMOOTH = 0.4  # the sigma of the sheet's window, as a share of `--smooth`
 REACH = 3.0  # sigmas
 MOST_REACH_FRAMES = 150
+SHEET_NODES = 13  # across and down: the sheet is smooth, so few of its points need following
+INVERSIONS = 2  # steps that turn where each point goes into where each node comes from
 LOCAL_FRAMES = 1.5  # the sigma of the window for what the sheet leaves
 MOST_LOCAL = 2.0 * PX  # a larger local correction would bend faces
 MAX_ZOOM = 1.0  # unless the user chooses: the method keeps the full frame
@@ -74,23 +75,25 @@ def _averaged(window: Sequence[Step], index: int, view: View, sigma_s: float) ->
     if len(window) < 3 or not sigma_s:
         return view.nodes
     sheets = Shot([replace(step.motion, residual=step.curve) for step in window], view)
-    times_s = sheets.times_s - sheets.times_s[index]
-    shares, nodes = line_fit(times_s / sigma_s), view.nodes.reshape(-1, 2)
-    mesh = nodes
-    for _ in range(2):
-        mesh = mesh + nodes - np.tensordot(shares, sheets.follow(index, mesh, 0, len(window) - 1)[0], 1)
+    shares = line_fit((sheets.times_s - sheets.times_s[index]) / sigma_s)
+    nodes = np.stack(np.meshgrid(*(np.linspace(-side, side, SHEET_NODES) for side in view.limit)), -1).reshape(-1, 2)
+    points = nodes
+    for _ in range(INVERSIONS):
+        points = points + nodes - np.tensordot(shares, sheets.follow(index, points, 0, len(window) - 1)[0], 1)
+    mesh = view.nodes + view.sample((points - nodes).reshape(SHEET_NODES, -1, 2).astype(np.float32), view.nodes)
 
     reach = int(REACH * LOCAL_FRAMES)
     first, last = max(index - reach, 0), min(index + reach, len(window) - 1)
     flows = Shot([step.motion for step in window[first : last + 1]], view)
-    on_sheet = sheets.follow(index, mesh, first, last)[0]
-    strayed = flows.follow(index - first, mesh, 0, last - first)[0] - on_sheet
-    local_s = min(LOCAL_FRAMES * float(np.median(sheets.gaps_s)), sigma_s)
-    local = np.tensordot(line_fit(times_s[first : last + 1] / local_s), strayed, 1)
+    points = mesh.reshape(-1, 2)
+    on_sheet = sheets.follow(index, points, first, last)[0]
+    strayed = flows.follow(index - first, points, 0, last - first)[0] - on_sheet
+    local_s = min(LOCAL_FRAMES * float(np.median(flows.gaps_s)), sigma_s)
+    local = np.tensordot(line_fit((flows.times_s - flows.times_s[index - first]) / local_s), strayed, 1)
     # Wobble comes from shake, so where the sheet is calm whatever strays is a subject, and is left alone.
-    shake = np.sqrt((np.diff(on_sheet, 2, axis=0) ** 2).sum(axis=-1).mean())
-    local /= np.sqrt(1 + (local * local).sum(axis=1, keepdims=True) / (min(MOST_LOCAL, shake) + 1e-9) ** 2)
-    return np.asarray((mesh - local).reshape(view.nodes.shape))
+    most = min(MOST_LOCAL, np.sqrt(2 * np.square(np.diff(on_sheet, 2, axis=0)).mean())) + 1e-9
+    local /= np.hypot(1, np.hypot(*local.T) / most)[:, None]
+    return np.asarray(mesh - local.reshape(mesh.shape))
 
 
 def _shots(found: Iterable[Step]) -> Iterator[Iterator[Step]]:
@@ -107,6 +110,7 @@ def _shots(found: Iterable[Step]) -> Iterator[Iterator[Step]]:
 def _painted(clip: Clip, weights: Path, options: Options) -> Iterator[Frame]:
     """Run the paper's network, a shot at a time. It cannot tell a cut, so the shipped network does that."""
     from stabilize.networks.synthesis import paint
+    from stabilize.video import from_rgb, to_rgb
 
     layout, frames = clip.layout, clip.frames()
     device = runtime.choose_device(options.device)

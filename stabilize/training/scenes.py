@@ -5,7 +5,6 @@ clip of any length takes little memory. Training, `stabilize synth` and the benc
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -48,7 +47,7 @@ class Scenes:
 
     @property
     def shaky_path(self) -> Tensor:
-        """(n, t, 4): where the camera points, as x and y in pixels, roll in radians and the log of its field of view."""
+        """(n, t, 4): where the camera points: x and y in pixels, roll in radians, the log of its field of view."""
         return self._path(self.shaky_states)
 
     @property
@@ -67,11 +66,6 @@ class Scenes:
     def stable(self, frames: slice = ALL) -> Tensor:
         """Render the stable twins: the same moments, seen from the intended path."""
         return self._render(self.stable_states[:, frames])
-
-    def averaged(self, window: Sequence[float]) -> Tensor:
-        """Render one frame a scene (n, 3, h, w), from the weighted mean of the first `len(window)` shaky positions."""
-        states = torch.stack([share * self.shaky_states[:, i] for i, share in enumerate(window)]).sum(0)
-        return self._render(states[:, None])[:, 0]
 
     def true_flow(self, first: int, second: int) -> Tensor:
         """Return where each pixel of one shaky frame lies in another, (n, 2, h, w). For measuring, not for training."""
