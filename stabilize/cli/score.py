@@ -133,10 +133,8 @@ def _print_table(rows: list[Row], with_reference: bool) -> None:
         ]
         print_table([["", *names, ""]], lines)
     else:
-        head = [
-            ["video", *(one.label for one in figures.values())],
-            ["better is", *(one.better for one in figures.values())],
-        ]
+        labels, directions = zip(*((one.label, one.better) for one in figures.values()), strict=True)
+        head = [["video", *labels], ["", *(f"{one} is" for one in directions)], ["", *["better"] * len(figures)]]
         print_table(
             head, [[name, *(formatted(row[one]) for one in figures)] for name, row in zip(names, rows, strict=True)]
         )

@@ -12,16 +12,14 @@ from stabilize.errors import OptionError, OutputError
 from stabilize.files import StrPath, check_output, whole_file
 from stabilize.metrics import Scores, score_clip
 from stabilize.metrics.scores import FIGURES, PATH_AXES, formatted
-from stabilize.options import check_range
 from stabilize.pages.document import write_page
-from stabilize.pages.grid import MAX_VIDEOS, SMALLEST_CELL_PX
+from stabilize.pages.grid import MAX_VIDEOS
 from stabilize.pages.mosaic import Mosaic
 from stabilize.pages.names import names_for
 from stabilize.progress import Progress, silent
-from stabilize.video import Encoding, Source, open_clip
+from stabilize.video import Source, open_clip
 from stabilize.video.containers import CONTAINERS
-from stabilize.video.source import VideoFile
-from stabilize.video.writer import Notify, write_video
+from stabilize.video.writer import Notify
 
 PAGE_SUFFIXES = (".html", ".htm")
 MAX_EMBEDDED_BYTES = 256 << 20  # a browser holds a page's video in memory three times over while it loads
@@ -49,18 +47,16 @@ def compare(
         raise OptionError(f"compare takes from 2 to {MAX_VIDEOS} videos, not {len(paths)}")
     if path.suffix.lower() not in (*PAGE_SUFFIXES, *CONTAINERS):
         raise OutputError(f"cannot write {path}: its name must end in .html for a page, or like .mp4 for a video")
-    check_range("size", size if size is not None else SMALLEST_CELL_PX, SMALLEST_CELL_PX)
-    check_range("columns", columns if columns is not None else 1, 1)
     names = names_for(paths, labels)
     check_output(path, overwrite=overwrite, inputs=paths)
     sources = [open_clip(one, start_s=start, end_s=end) for one in paths]
     if path.suffix.lower() in PAGE_SUFFIXES:
+        mosaic = Mosaic(sources, columns=columns, size=size, for_browser=True)
         beside = path.with_name(f"{path.name}.mp4")
         check_output(beside, overwrite=overwrite, inputs=paths)
-        mosaic = Mosaic(sources, columns=columns, size=size, for_browser=True)
         with whole_file(path, overwrite=overwrite) as page, TemporaryDirectory(dir=page.parent, prefix=".") as folder:
             video = Path(folder, "video.mp4")
-            data = mosaic.write_for_browser(video, progress, "encoding") | _scores(sources, names, progress)
+            data = mosaic.write(video, progress) | _scores(sources, names, progress)
             if video.stat().st_size <= MAX_EMBEDDED_BYTES:
                 write_page(page, "compare", data, video=video)
             else:
@@ -69,10 +65,7 @@ def compare(
                     video.replace(temporary)
                 notify(f"the video is too large to go inside the page: keep {beside} beside it")
     else:
-        mosaic = Mosaic(sources, labels=names, columns=columns, size=size)
-        first = sources[0] if isinstance(sources[0], VideoFile) else None
-        frames = mosaic.frames(progress, "encoding")
-        write_video(path, mosaic.signal, frames, source=first, encoding=Encoding(), overwrite=overwrite, notify=notify)
+        Mosaic(sources, labels=names, columns=columns, size=size).write(path, progress, overwrite=overwrite)
     for source in sources:
         if loss := source.loss.describe():
             notify(f"{source.path} is damaged: {loss}")

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from stabilize.options import check_range
+
 LARGEST_PX = (4096, 2304)  # H.264 level 5.1, which hardware decoders reach
 GAP_PX = 8  # between cells, so that compression does not carry one picture into the next
-LABEL_SHARE = 1 / 20  # of a cell's long side
+LABEL_SHARE = 1 / 20  # of a cell's width
 SMALLEST_LABEL_PX = 20
 SMALLEST_CELL_PX = 16
 MAX_VIDEOS = 9
@@ -53,8 +55,11 @@ class Grid:
 
 def arrange(shapes: Sequence[Shape], *, labelled: bool, columns: int | None = None, size: int | None = None) -> Grid:
     """Return a grid whose cells have the largest video's shape, at most `size` pixels on the long side."""
+    for name, value, least in (("columns", columns, 1), ("size", size, SMALLEST_CELL_PX)):
+        if value is not None:
+            check_range(name, value, least)
     count, (width, height) = len(shapes), max(shapes, key=lambda shape: shape[0] * shape[1])
-    strip = max(width, height) * LABEL_SHARE * labelled
+    strip = width * LABEL_SHARE * labelled
 
     def room(across: int) -> float:
         down = ceil(count / across)

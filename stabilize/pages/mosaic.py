@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from fractions import Fraction
 from itertools import takewhile, zip_longest
-from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,9 @@ from stabilize.video.signal import Signal
 from stabilize.video.writer import write_video
 
 HDR_TRANSFERS = (16, 18)  # PQ and HLG, in ITU-T H.273
-BT2020 = 9
+BT470BG, BT2020 = 5, 9  # matrices; the first is the same as BT.601's
 MATRICES = {BT709: "ITU709", BT601: "ITU601", BT2020: "BT2020"}
+TICK_S = Fraction(1, 120_000)  # exact for every usual frame rate
 HDR_LETTERS = 0.6  # of the signal's range: about paper white
 BROWSER_ENCODING = Encoding(codec="h264", keyframe_every=30)  # a step back decodes from the last key frame
 
@@ -43,11 +44,37 @@ class Mosaic:
     ) -> None:
         self._sources, self._labels = sources, labels
         self._grid = arrange([_shape(one) for one in sources], labelled=bool(labels), columns=columns, size=size)
-        self.signal = _signal(sources, Layout(self._grid.width, self._grid.height), deep=not for_browser)
+        self._signal = _signal(sources, Layout(self._grid.width, self._grid.height), deep=not for_browser)
+        self._encoding = BROWSER_ENCODING if for_browser else Encoding()
 
-    def frames(self, progress: Progress, task: str, *, shortest: bool = False) -> Iterator[Frame]:
-        """Yield the pictures, on the first clip's clock, until the longest clip ends, or else the shortest."""
-        sources, signal = self._sources, self.signal
+    def write(
+        self, path: Path, progress: Progress, *, shortest: bool = False, overwrite: bool = False
+    ) -> dict[str, Any]:
+        """Write the video, and return what the pages' player must know of it.
+
+        It is made to be shared, so it takes no sound, place, date or other tag from the clips.
+        """
+        times_s: list[float] = []
+
+        def frames() -> Iterator[Frame]:
+            for frame in self._frames(progress, shortest):
+                times_s.append(round(frame.time_s, 5))
+                yield frame
+
+        write_video(
+            path,
+            self._signal,
+            frames(),
+            source=None,
+            encoding=self._encoding,
+            overwrite=overwrite,
+            notify=lambda _: None,
+        )
+        return {"times": times_s, "cells": [asdict(cell) for cell in self._grid.cells], "columns": self._grid.columns}
+
+    def _frames(self, progress: Progress, shortest: bool) -> Iterator[Frame]:
+        """Yield the pictures, until the longest clip ends, or else the shortest."""
+        sources, signal = self._sources, self._signal
         boxes = [cell.holding(_shape(source)) for cell, source in zip(self._grid.cells, sources, strict=True)]
         streams = [ahead(_fitted(source, box, signal), depth=2) for source, box in zip(sources, boxes, strict=True)]
         counts = {source.frame_count or 0 for source in sources}
@@ -56,41 +83,19 @@ class Mosaic:
         if shortest:
             moments = takewhile(lambda moment: all(moment[1]), moments)
         background = self._background()
-        for time_s, shown in counted(moments, progress, task, max(counts) or None):
+        for time_s, shown in counted(moments, progress, "encoding", max(counts) or None):
             planes = tuple(plane.copy() for plane in background)
             for box, frame in zip(boxes, shown, strict=True):
                 for plane, part, step in zip(planes, frame.planes if frame else (), (1, 2, 2), strict=False):
                     box.part_of(plane, step)[:] = part
             yield Frame(planes, time_s, round(time_s / signal.time_base))
 
-    def write_for_browser(self, path: Path, progress: Progress, task: str, *, shortest: bool = False) -> dict[str, Any]:
-        """Write an MP4 with no sound and no tags, and return what the pages' player must know of it."""
-        times_s: list[float] = []
-
-        def from_zero() -> Iterator[Frame]:
-            first = None
-            for frame in self.frames(progress, task, shortest=shortest):
-                first = first or frame
-                times_s.append(round(float((frame.pts - first.pts) * self.signal.time_base), 5))
-                yield Frame(frame.planes, times_s[-1], frame.pts - first.pts)
-
-        write_video(
-            path,
-            self.signal,
-            from_zero(),
-            source=None,
-            encoding=BROWSER_ENCODING,
-            overwrite=False,
-            notify=lambda _: None,
-        )
-        return {"times": times_s, "cells": [asdict(cell) for cell in self._grid.cells], "columns": self._grid.columns}
-
     def _background(self) -> tuple[Plane, ...]:
-        layout = self.signal.layout
+        layout = self._signal.layout
         dark, grey, _ = layout.black
         luma = np.full((layout.height, layout.width), dark, np.uint8 if layout.depth == 8 else np.uint16)
         if self._labels:
-            white = (219 << (layout.depth - 8)) * (HDR_LETTERS if self.signal.transfer in HDR_TRANSFERS else 1)
+            white = (219 << (layout.depth - 8)) * (HDR_LETTERS if self._signal.transfer in HDR_TRANSFERS else 1)
             luma += (lettering(self._grid, self._labels) * white).astype(luma.dtype)
         return luma, *[np.full_like(luma[::2, ::2], grey)] * 2
 
@@ -100,7 +105,7 @@ def in_order(streams: Sequence[Iterator[Frame]]) -> Iterator[Moment]:
     time_s, before = 0.0, None
     for shown in zip_longest(*streams):
         index, frame = next((index, frame) for index, frame in enumerate(shown) if frame)
-        time_s += frame.time_s - before[index].time_s if before else frame.time_s
+        time_s += frame.time_s - before[index].time_s if before else 0
         before = shown
         yield time_s, shown
 
@@ -119,7 +124,7 @@ def by_time(streams: Sequence[Iterator[Frame]], period_s: float) -> Iterator[Mom
                 shown[index], upcoming[index] = frame, next(streams[index], None)
             elif not frame and ends_s[index] < now_s + period_s / 2:
                 shown[index] = None
-        yield starts_s[0] + now_s, tuple(shown)
+        yield now_s, tuple(shown)
 
 
 def _shape(source: Source) -> Shape:
@@ -130,17 +135,14 @@ def _shape(source: Source) -> Shape:
 
 def _signal(sources: Sequence[Source], layout: Layout, *, deep: bool) -> Signal:
     """Return a signal that the first clip fits without converting its colours, where that is possible."""
-    first, rate = sources[0].signal, max(source.signal.rate for source in sources)
-    same_rate = all(source.signal.rate == rate for source in sources)
-    clock = Signal(
-        layout=layout, rate=rate, time_base=first.time_base / (1 if same_rate else ceil(4 * rate * first.time_base))
-    )
+    first = sources[0].signal
+    clock = Signal(layout=layout, rate=max(source.signal.rate for source in sources), time_base=TICK_S)
     if first.transfer in HDR_TRANSFERS and all(source.signal.transfer == first.transfer for source in sources):
         hdr = replace(clock, colorspace=BT2020, primaries=first.primaries, transfer=first.transfer)
         hdr = replace(hdr, mastering=first.mastering, light_level=first.light_level)
         return replace(hdr, layout=replace(layout, depth=10), codec="hevc") if deep else hdr
     matrix = blank_picture(first.layout, first.colorspace).colorspace
-    return replace(clock, colorspace=BT601 if matrix in (BT601 - 1, BT601) else BT709, primaries=BT709, transfer=BT709)
+    return replace(clock, colorspace=BT601 if matrix in (BT470BG, BT601) else BT709, primaries=BT709, transfer=BT709)
 
 
 def _fitted(source: Source, box: Box, signal: Signal) -> Iterator[Frame]:

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from stabilize.errors import InputError, OptionError, OutputError
@@ -10,7 +11,7 @@ from stabilize.files import StrPath, whole_folder
 from stabilize.metrics.dataset import References, clip_name, clips_in
 from stabilize.options import check_range
 from stabilize.pages.document import write_page
-from stabilize.pages.grid import MAX_VIDEOS, SMALLEST_CELL_PX
+from stabilize.pages.grid import MAX_VIDEOS
 from stabilize.pages.mosaic import Mosaic
 from stabilize.pages.names import names_for
 from stabilize.pages.votes import KEY_FILE, QUESTIONS, VOTES_FOLDER, VOTES_FORMAT, Key, KeyClip
@@ -42,7 +43,6 @@ def create_study(
     if not 2 <= len(paths) < MAX_VIDEOS:
         raise OptionError(f"a study takes from 2 to {MAX_VIDEOS - 1} folders, one for each method, not {len(paths)}")
     check_range("sample", sample, 1)
-    check_range("size", size if size is not None else SMALLEST_CELL_PX, SMALLEST_CELL_PX)
     methods = names_for(paths, labels)
     if len(set(methods)) < len(methods):
         raise OptionError(f"two methods have the same name: {', '.join(methods)}")
@@ -51,15 +51,15 @@ def create_study(
     originals = None if reference is None else References(Path(reference))
     # Opening everything first finds a bad file before the long work.
     sources = {name: [open_clip(file) for file in files] for name, files in clips.items()}
-    shown_first = {name: [open_clip(originals.find(clips[name][0], paths[0]))] if originals else [] for name in clips}
+    unprocessed = {name: [open_clip(originals.find(clips[name][0], paths[0]))] if originals else [] for name in clips}
     entries, shown = [], []
     with whole_folder(path, overwrite=overwrite) as folder:
         for number, name in enumerate(clips):
             order = secrets.SystemRandom().sample(range(len(methods)), len(methods))
-            ordered = [sources[name][method] for method in order] + shown_first[name]
+            ordered = [sources[name][method] for method in order] + unprocessed[name]
             file = f"clips/{number}.mp4"
             mosaic = Mosaic(ordered, size=size, for_browser=True)
-            video = mosaic.write_for_browser(folder / PAGE.parent / file, progress, "encoding", shortest=True)
+            video = mosaic.write(folder / PAGE.parent / file, progress, shortest=True)
             progress("clips", number + 1, len(clips))
             shown.append({"file": file, **video})
             entries.append(KeyClip(name, tuple(methods[method] for method in order)))
@@ -69,6 +69,9 @@ def create_study(
         write_page(folder / PAGE, "study", data)
         (folder / KEY_FILE).write_text(json.dumps(key.to_dict(), indent=1), encoding="utf-8")
         (folder / VOTES_FOLDER).mkdir()
+    for source in chain(*sources.values(), *unprocessed.values()):
+        if loss := source.loss.describe():
+            notify(f"{source.path} is damaged: {loss}")
     return key
 
 

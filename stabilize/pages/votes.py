@@ -14,9 +14,9 @@ KEY_FORMAT = {"format": "stabilize study key", "version": 1}
 VOTES_FORMAT = {"format": "stabilize study votes", "version": 1}
 MAX_FILE_BYTES = 16 << 20
 QUESTIONS = {
-    "stability": "Which is the steadiest?",
-    "quality": "Which has the best picture (least blur, wobble and tearing)?",
-    "cropping": "Which keeps the most of the scene?",
+    "stability": "Stability: which is the steadiest?",
+    "quality": "Quality: which has the least blur, wobble and tearing?",
+    "cropping": "Cropping: which keeps the most of the scene?",
 }
 
 Vote = dict[str, str | None]

@@ -7,6 +7,7 @@ from stabilize.pages.compare import compare
 from stabilize.pages.grid import LARGEST_PX, arrange
 from stabilize.pages.names import names_for
 from stabilize.video import open_clip, read_rgb
+from tests.clips import make_clip, numbered, probe
 from tests.pages.marked import HOSTILE_NAME, read_mark, write_marked
 
 
@@ -108,3 +109,22 @@ def test_bad_requests_fail_and_change_nothing(pair, tmp_path, inputs, output, op
     with pytest.raises(error, match=message):
         compare([tmp_path / name for name in inputs], tmp_path / output, **options)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_command_passes_on_no_tag(cli, tmp_path):
+    clip = make_clip(tmp_path / "a.mp4", sound=["aac"], tags={"location": "+48.8577+002.2950/"})
+    assert cli("compare", clip, clip, "-o", tmp_path / "side.mp4").status == 0
+    assert "location" in probe(clip).tags and "location" not in probe(tmp_path / "side.mp4").tags
+
+
+@pytest.mark.parametrize(("other", "transfer", "form"), [(16, 16, "yuv420p10le"), (1, 1, "yuv420p")])
+def test_it_is_hdr_only_if_every_video_is(tmp_path, other, transfer, form):
+    def tagged(name, code):
+        def setup(stream):
+            stream.codec_context.color_trc, stream.codec_context.color_primaries = code, 9 if code > 1 else 1
+
+        return make_clip(tmp_path / name, numbered(2), pix_fmt="yuv420p10le", setup=setup)
+
+    compare([tagged("a.mp4", 16), tagged("b.mp4", other)], tmp_path / "side.mp4")
+    frame = probe(tmp_path / "side.mp4").frames[0]
+    assert (frame.color_trc, frame.format.name) == (transfer, form)

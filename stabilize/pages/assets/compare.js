@@ -17,7 +17,7 @@ function videoSource() {
 
 function named(tag, index) {
   const { name } = data.videos[index];
-  return element(tag, { className: "swatch", title: name, style: `--colour: ${COLOURS[index]}` }, name);
+  return element(tag, { className: "swatch", style: `--colour: ${COLOURS[index]}` }, name);
 }
 
 function show(frame) {
