@@ -69,7 +69,7 @@ def _read(reference: str) -> State:
         try:
             fetched = hub.fetch(hub.SCHEME + reference.removeprefix(hub.SCHEME), "model.safetensors")
         except WeightsError as error:
-            raise WeightsError(f"the backbone is needed for this stage, but: {error}") from error
+            raise WeightsError(f"this stage needs its backbone (--backbone also takes a file): {error}") from error
         if fetched is None:
             raise WeightsError(f"the backbone {reference} holds no model.safetensors")
         path = fetched

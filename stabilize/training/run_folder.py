@@ -76,7 +76,11 @@ class RunFolder:
             self.task.export(self.folder)
 
     def _publish(self, learner: Learner, position: Position) -> None:
-        outcome = {"steps": position.step, "device": self.config.device.type}
+        outcome = {
+            "steps": position.step,
+            "finished": position.step == position.steps,
+            "device": self.config.device.type,
+        }
         provenance = {**self.recipe, **outcome, "validation": position.history[-1]["validation"]}
         header = store.Header(self.config.model, self.task.architecture, self.task.settings, provenance)
         store.save(self.folder, learner.average, header)

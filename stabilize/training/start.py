@@ -53,6 +53,8 @@ def start(config: Config) -> Start:
 def _loaded(reference: str | Path | None, note: str) -> Start:
     path = store.locate(reference, "stabilizer")
     header, arrays = store.read(path, "stabilizer")
+    if header.provenance.get("finished") is False:
+        note += ", a run that has not finished"
     lineage = {"sha256": store.checksum(arrays), **header.provenance}
     return Start(store.load(path, "stabilizer", ARCHITECTURES), header.architecture, header.settings, note, lineage)
 
