@@ -17,7 +17,7 @@ from stabilize.camera.view import PX
 SHAPE_PACE_S = 0.17  # stretch, shear and perspective follow the camera within this time, or the picture would deform
 FAST_PAN = 400.0  # pixels a second: from here on the path gives way, or a whip pan would pull on it seconds ahead
 PAN_WINDOW_S = 0.15
-ZOOM_COST = 1.0  # against a correction of the same size
+ZOOM_COST = 4.0  # against a correction of the same size
 ZOOM_PACE_S = 2.0
 MAX_STRETCH = 0.024  # half the relative difference between the most and the least stretched direction
 FIXED = 1e12  # a weight that nothing outweighs

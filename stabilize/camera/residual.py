@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from stabilize.networks.frozen import PairNetwork
 
 LEVELS = 3
-SPREAD_BLOCKS = 2.0  # sigma of the average that takes the network's blocks to the mesh
+SPREAD_BLOCKS = 1.0  # sigma of the average that takes the network's blocks to the mesh
 WIDE_SPREAD_BLOCKS = 10.0  # and of the one that fills in where there is no texture
 WIDE_WEIGHT = 0.05
 

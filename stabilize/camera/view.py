@@ -19,7 +19,7 @@ PX = 2 / 640
 WORK_LONG_SIDE = 384  # pixels of the pictures that motion is measured on
 WORK_MULTIPLE = 32  # the network's sizes
 REGION_PX = 16  # of those pictures, to a region that votes on the camera's motion
-CELL_PX = 16  # and to a cell of the mesh
+CELL_PX = 8  # and to a cell of the mesh
 
 
 class View:

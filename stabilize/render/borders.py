@@ -16,8 +16,14 @@ MAX_DEPTH = 70 * PX  # of any border, filled or black
 FREE_DEPTH = 0.3 * PX  # so thin a sliver repeats the edge unseen
 SEAM_DEPTH = 16 * PX  # the strip inside the edge on which a frame and its neighbour are compared
 SEAM_SAMPLES = (12, 3)  # along a segment, and inwards
-INVISIBLE, VISIBLE = 3.0, 12.0  # RMS differences of the thumbnails at a seam, in levels of 255
+FAIR_ERROR = 8.0  # an RMS difference of the thumbnails at a seam, in levels of 255,
+FAIR_DEPTH = 80 * PX  # and how deep a border may be filled at that difference
+FALL = 2.0  # the power by which the depth falls as the difference grows
+SMEAR = 1.5  # repeating the edge counts this much worse than the strip's difference from that edge
+SMEAR_DEPTH = 30 * PX
 NO_BETTER = 30.0  # a donor that differs this much is no better than the repeated edge
+AGEING = 0.02  # a frame: the seam cannot show what changes beyond it, so of two like donors the nearer is the safer
+TOLERANCE = 1.5
 MOST_DONORS = 5
 
 
@@ -57,8 +63,11 @@ class Seams:
         )
         self.errors = errors[:, rim.adjacent].max(axis=1)
         """(neighbours, probes), in levels of 255."""
-        credible = MAX_DEPTH * np.clip((VISIBLE - self.errors) / (VISIBLE - INVISIBLE), 0, 1) ** 2
+        self.errors[index - first] *= SMEAR
+        self.errors *= 1 + AGEING * np.abs(np.arange(first, last + 1) - index)[:, None]
+        credible = np.minimum(FAIR_DEPTH * (FAIR_ERROR / (self.errors + 0.1)) ** FALL, MAX_DEPTH)
         reach = -rim.beyond(where[:, : len(rim.points)])
+        reach[index - first] = SMEAR_DEPTH
         self.depth = np.maximum(np.minimum(reach, credible).max(axis=0), FREE_DEPTH)
         """(probes,): how far out the fill would be invisible."""
 
@@ -70,15 +79,18 @@ class Seams:
             return []
         where, _ = shot.follow(self.index, probes, self.first, self.last)
         short = np.maximum(np.abs(where) - shot.view.limit, 0).max(axis=-1)
-        away = np.abs(np.arange(self.first, self.last + 1) - self.index)
-        # The seam cannot show what changes beyond it, so of two like donors the nearer in time is the safer.
-        worth = np.maximum(NO_BETTER - self.errors - 0.2 * away[:, None], 0.1)
-        worth = np.where(away[:, None] > 0, worth**3, 0)
+        errors = self.errors + 2
         chosen: list[int] = []
         while len(chosen) < MOST_DONORS:
-            gains = (np.maximum(need - short, 0) * worth).sum(axis=1)
-            if gains.max() <= 0:
+            covered = np.where(need - short > FREE_DEPTH, need - short, 0)
+            covered[self.index - self.first] = 0
+            if not covered.any():
                 break
+            # A donor also takes every other part that it holds, so it loses by those that another would fill better.
+            best = np.where(covered >= covered.max(axis=0) / 2, errors, np.inf).min(axis=0)
+            gains = np.where(
+                covered.any(axis=1), (covered * ((TOLERANCE * best) ** 2 - errors**2) / best).sum(axis=1), -np.inf
+            )
             chosen.append(int(gains.argmax()))
             need = np.where(short[chosen[-1]] > FREE_DEPTH, np.minimum(need, short[chosen[-1]]), 0)
         frames = [self.first + offset for offset in chosen]
@@ -89,7 +101,10 @@ class Seams:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _errors(thumbnails: NDArray[np.uint8], rings: Array, own: int, segments: NDArray[Any]) -> Array:
-    """Return (frames, segments): the RMS difference from frame `own` between two rings of points, exposure matched."""
+    """Return (frames, segments): the RMS difference from frame `own` between two rings of points, exposure matched.
+
+    For `own` itself it is the difference from the outer ring: what repeating the edge would get wrong.
+    """
     count, height, width = thumbnails.shape
     along, inwards = SEAM_SAMPLES
     inner = rings.shape[1] // 2
@@ -121,5 +136,8 @@ def _errors(thumbnails: NDArray[np.uint8], rings: Array, own: int, segments: NDA
                         squares + (values[frame, s, i] * ours / theirs - values[own, s, i]) ** 2,
                         samples + 1,
                     )
-            errors[frame, s] = np.sqrt(squares / samples) if samples >= along // 2 else VISIBLE
+            errors[frame, s] = np.sqrt(squares / samples) if samples >= along // 2 else NO_BETTER
+    for s in range(len(segments)):
+        strip = values[own, s].reshape(inwards, along)
+        errors[own, s] = np.sqrt(((strip[1:] - strip[0]) ** 2).mean())
     return errors
