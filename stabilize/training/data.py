@@ -102,8 +102,7 @@ def load(config: Config, *, patch: int, length: int, frames: int) -> Data:
     folder = config.data or DEFAULT_PAIRS
     shots, held_out = _split(reader.shots(folder), length) if config.data or folder.exists() else ([], [])
     stable = reader.stable(config.stable) if config.stable and length > len(WINDOW) else {}
-    photos = load_photos(config.photos, side=round(PHOTO_PATCHES * patch)).to(config.device)
-    kept = max(1, len(photos) - max(1, len(photos) // HELD_OUT_ONE_IN))
+    photos, unseen = (tiles.to(config.device) for tiles in _photos(config.photos, round(PHOTO_PATCHES * patch)))
 
     origin = f"scenes generated from {'photos' if config.photos else 'painted pictures'}"
     notes = [f"there is no {folder}/, so training on {origin}"]
@@ -122,9 +121,18 @@ def load(config: Config, *, patch: int, length: int, frames: int) -> Data:
     pictures = [(100 * photos.mean((2, 3))[None]).byte().cpu().numpy()]  # coarse, to be the same on any machine
     provenance["data_sha256"] = _fingerprint([*pictures, *(shot.stable for shot in shots), *stable.values()])
 
-    training = Source(photos=photos[:kept], shots=shots, stable=stable, patch=patch, length=length)
-    others = Source(photos=photos[kept - len(photos) :], shots=held_out, stable={}, patch=patch, length=len(WINDOW))
+    training = Source(photos=photos, shots=shots, stable=stable, patch=patch, length=length)
+    others = Source(photos=unseen, shots=held_out, stable={}, patch=patch, length=len(WINDOW))
     return Data(training, others, notes, provenance)
+
+
+def _photos(folder: Path | None, side: int) -> tuple[Tensor, Tensor]:
+    """Return tiles to train on and tiles to hold out: the last tenth of the photos, or other paintings."""
+    tiles = load_photos(folder, side=side)
+    if folder is None:
+        return tiles, load_photos(side=side, seed=1)
+    held = max(1, len(tiles) // HELD_OUT_ONE_IN)
+    return tiles[: max(1, len(tiles) - held)], tiles[-held:]
 
 
 def _split(shots: list[Shot], length: int) -> tuple[list[Shot], list[Shot]]:
