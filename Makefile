@@ -13,6 +13,9 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n auto
 
+weights: .venv/installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/weights.sh
+
 bench: .venv/installed
 	$(BIN)/python benchmarks/speed.py $(CLIPS)
 

@@ -1,8 +1,9 @@
 """The settings of `run`, with their defaults and limits. Light enough for `--help` to import."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from stabilize.errors import OptionError
 
@@ -26,6 +27,7 @@ class Options:
     device: Device = "auto"
     k: int = 4
     m: int = 5
+    interpolator: Callable[[Any, Any], Any] | None = None  # for dgp, from Python: the RGB frame between two others
 
     def __post_init__(self) -> None:
         for name, choices in (("method", Method), ("path", PathKind), ("borders", Borders), ("device", Device)):
@@ -34,6 +36,11 @@ class Options:
         check_range("smooth", self.smooth, 0, 10)
         check_range("k", self.k, 1, 32)
         check_range("m", self.m, 1, 32)
+        check_range("k times m", self.k * self.m, 1, 100)
+        if self.interpolator and self.method != "dgp":
+            raise OptionError("an interpolator is for the dgp method")
+        if self.path != "smooth" and self.method != "guided":
+            raise OptionError(f"the {self.method} method chooses no camera path; path {self.path} needs the guided one")
         if self.max_zoom is not None:
             check_range("max-zoom", self.max_zoom, 1, 3)
 

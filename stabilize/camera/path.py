@@ -6,10 +6,10 @@ plus the corrected camera's acceleration, on the frames' true times. A steady pa
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from stabilize.camera.correction import COUNT, SCALE, SHEAR, STRETCH, ZOOM, Array, Basis
+from stabilize.camera.correction import COUNT, SCALE, SHEAR, STRETCH, TILT_ACROSS, TILT_DOWN, ZOOM, Array, Basis
 from stabilize.camera.quadratic import Term, minimise
 from stabilize.camera.shot import Shot
 from stabilize.camera.view import PX
@@ -20,8 +20,9 @@ PAN_WINDOW_S = 0.15
 ZOOM_COST = 4.0  # against a correction of the same size
 ZOOM_PACE_S = 2.0
 MAX_STRETCH = 0.024  # half the relative difference between the most and the least stretched direction
-FIXED = 1e12  # a weight that nothing outweighs
-TRACKING = 1e6  # the weight of a wanted speed, in pixels a frame
+MAX_TILT = 0.12  # of the two perspective terms
+FIXED = 1e16  # a weight that nothing outweighs
+TRACKING = 1e9  # the weight of a wanted speed, in pixels a frame
 
 
 class Bounds(NamedTuple):
@@ -39,13 +40,19 @@ class Wish(NamedTuple):
     exact: bool  # hold its speed, rather than its acceleration
 
 
+def locked(length: int) -> Wish:
+    """Return the wish for a camera that does not move at all."""
+    return Wish(np.zeros((length, COUNT)), np.zeros((length - 1, COUNT)), exact=True)
+
+
 def bounded(border: Bounds, max_zoom: float) -> Bounds:
     """Add the limits on zoom and distortion to those of the border."""
     angles = np.arange(8) * np.pi / 4
-    limits = np.zeros((len(angles) + 1, COUNT))
-    limits[:-1, STRETCH], limits[:-1, SHEAR] = np.cos(angles), np.sin(angles)
+    limits = np.zeros((len(angles) + 5, COUNT))
+    limits[:8, STRETCH], limits[:8, SHEAR] = np.cos(angles), np.sin(angles)
+    limits[8:12, TILT_ACROSS], limits[8:12, TILT_DOWN] = np.cos(angles[::2]), np.sin(angles[::2])
     limits[-1, [ZOOM, SCALE]] = 1, -1
-    room = np.append(np.full(len(angles), MAX_STRETCH), 1 - 1 / max_zoom + 1e-5) / PX
+    room = np.array([MAX_STRETCH] * 8 + [MAX_TILT] * 4 + [1 - 1 / max_zoom + 1e-5]) / PX
     return Bounds(np.vstack([border.limits, limits]), np.hstack([border.room, np.tile(room, (len(border.room), 1))]))
 
 
@@ -57,7 +64,7 @@ def solve_path(
     usual = float(np.median(gaps))
     smooth_s = max(smooth_s, usual / 100)
     spans = np.concatenate([gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]]) / usual
-    wish = wish or Wish(np.zeros((length, COUNT)), np.zeros((length - 1, COUNT)), exact=False)
+    wish = wish or locked(length)._replace(exact=False)
 
     stiffness = np.ones(COUNT)
     stiffness[STRETCH:ZOOM] = max(smooth_s / SHAPE_PACE_S, 1) ** 4
@@ -75,15 +82,16 @@ def solve_path(
     taps = np.column_stack([before, -before - after, after]) / (spans[1:-1, None] * usual)
     trust = np.minimum(shot.confidences[1:-1], shot.confidences[2:])[:, None]
     moves = basis.steps(np.zeros((length, COUNT)), shot.transforms) - wish.steps
-    pan = np.hypot(*gaussian_filter1d(moves[:, :2] / gaps[:, None], PAN_WINDOW_S / usual, axis=0).T) / FAST_PAN
+    pan = np.hypot(*cv2.GaussianBlur(moves[:, :2] / gaps[:, None], (1, 0), PAN_WINDOW_S / usual).T) / FAST_PAN
     calm = 1 / (1 + (pan[1:] * pan[:-1]) ** 2)
-    acceleration = Term(taps, np.outer(spans[1:-1] * calm * smooth_s**4, basis.mass))
+    steadiness = TRACKING * (usual * smooth_s) ** 2 if wish.exact else calm * smooth_s**4
+    acceleration = Term(taps, np.outer(spans[1:-1] * steadiness, basis.mass))
 
     def offsets(x: Array) -> list[Array]:
         """The camera's own share of each term. What could not be measured counts as none."""
         velocity = (basis.steps(x, shot.transforms) - wish.steps - np.diff(x, axis=0)) / gaps[:, None]
         change = np.diff(velocity, axis=0) / (spans[1:-1, None] * usual)
-        return [-centre, velocity * (shot.confidences[1:, None] > 0), change * trust]
+        return [-centre, velocity * (shot.confidences[1:, None] > 0), change * (trust > 0 if wish.exact else trust)]
 
     room = bounds.room.copy()
     room[: len(pinned)] = np.maximum(room[: len(pinned)], pinned @ bounds.limits.T + 1)

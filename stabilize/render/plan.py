@@ -6,13 +6,14 @@ and time a frame therefore do not depend on the clip's length.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from stabilize.alignment.planar import Matrix, transformed
 from stabilize.camera.correction import COUNT, ZOOM, Array, Basis
 from stabilize.camera.motion import Motion
-from stabilize.camera.path import Bounds, Wish, bounded, solve_path
+from stabilize.camera.path import Bounds, Wish, bounded, locked, solve_path
 from stabilize.camera.shot import Shot
 from stabilize.camera.view import PX, View
 from stabilize.camera.wobble import wobble
@@ -25,6 +26,8 @@ Proposal = tuple[Motion, Array | None]
 DEFAULT_MAX_ZOOM = {"fill": 1.13, "crop": 1.25, "black": 1.0}
 LOOK_AHEAD = 7.0  # in units of the smoothing time; a frame further away moves a correction by under 1%
 LOOK_AHEAD_FRAMES = (60, 1500)
+LOCK_LOOK_AHEAD_FRAMES = 300
+LOCK_MARGIN = 0.5  # of the border, kept back when a lock chooses its zoom with more of the shot still to come
 WINDOW_FRAMES = 240  # settled at a time, at least
 
 
@@ -52,6 +55,7 @@ def plans(proposals: Iterable[Proposal], view: View, options: Options, *, fps: f
     """Yield each frame's plan, with donors at most `reach` frames away."""
     planner = _Planner(view, options, reach)
     look_ahead = int(np.clip(LOOK_AHEAD * options.smooth * fps, *LOOK_AHEAD_FRAMES))
+    look_ahead = LOCK_LOOK_AHEAD_FRAMES if options.path == "lock" else look_ahead
     context = max(reach, 8)
     keys: list[_Key] = []
     settled = np.zeros((0, COUNT))
@@ -89,12 +93,17 @@ class _Planner:
         wish, local = self._wish(shot, keys)
         seams = self._seams(shot, keys) if options.borders == "fill" else []
         depth = [seam.depth for seam in seams] if seams else FREE_DEPTH if options.borders == "crop" else MAX_DEPTH
+        if options.path == "lock" and not len(settled) and end < len(keys):
+            depth = np.multiply(depth, 1 - LOCK_MARGIN)
         outward = (local.reshape(len(keys), -1, 2)[:, self.rim.nodes] * self.rim.normals).sum(axis=-1)
         border = Bounds(basis.along(self.rim.points, self.rim.normals), (np.asarray(depth) - outward) / PX)
         bounds = bounded(border._replace(room=np.maximum(border.room, FREE_DEPTH / PX / 2)), self.max_zoom)
-        self.corrections = solve_path(
-            shot, basis, bounds, settled, smooth_s=options.smooth, rigid=options.rigid, wish=wish
-        )
+        solve = partial(solve_path, shot, basis, bounds, settled, smooth_s=options.smooth, rigid=options.rigid)
+        if options.path == "cinema":
+            from stabilize.camera.cinema import cinema  # SciPy's optimisers are slow to import
+
+            wish = cinema(shot, basis, bounds, solve(), len(settled))
+        self.corrections = solve(wish=locked(len(keys)) if options.path == "lock" else wish)
         for index in range(len(settled), end):
             matrix = basis.matrices(self.corrections[index])
             mesh = transformed(matrix, view.nodes)
