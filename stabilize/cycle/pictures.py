@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
+import cv2
 import numpy as np
 
 from stabilize.camera.motion import Kind
@@ -12,6 +13,9 @@ from stabilize.cycle.schedule import batched, taking_part, windows
 from stabilize.frames import Frame, Plane
 from stabilize.networks.frozen import PairNetwork
 from stabilize.threads import CORES, mapped
+
+LEEWAY = 3 * 256  # three levels of 255, at 16 bits
+_AROUND = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,13 @@ def developed(picture: Picture, canvas: Canvas) -> Frame:
     """Return a picture as a frame. Its colours are resampled once, however many passes it took, so they cannot fade."""
     if picture.around is None:
         return picture.original.frame
-    return canvas.relit(picture.colours or canvas.moved_frame(picture.original.frame, picture.shift), picture.luma)
+    if picture.colours:
+        return canvas.relit(picture.colours, picture.luma)
+    # No ghost can outlast this: a pixel stays within the levels that the frame itself has around it.
+    frame = canvas.moved_frame(picture.original.frame, picture.shift)
+    own = canvas.fine(canvas.brightness(frame))
+    low, high = cv2.subtract(cv2.erode(own, _AROUND), (LEEWAY,)), cv2.add(cv2.dilate(own, _AROUND), (LEEWAY,))
+    return canvas.relit(frame, picture.luma.clip(low, high))
 
 
 def finished(picture: Picture, canvas: Canvas) -> list[Frame]:

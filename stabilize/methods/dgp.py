@@ -23,7 +23,7 @@ from stabilize.networks.frozen import PairNetwork, load_network
 from stabilize.networks.frozen_refiner import Restorer, load_refiner
 from stabilize.options import Options
 from stabilize.progress import Progress, counted
-from stabilize.render.plan import Plan
+from stabilize.render.plan import Plan, Proposal
 from stabilize.render.stream import OnPlan, render
 from stabilize.threads import mapped
 
@@ -52,7 +52,7 @@ def cycled(
     frames = originals(_camera_steadied(clip, options, network, progress, on_plan), canvas)
     pictures: Iterable[Picture] = entered(frames, canvas, network, batch)
     for _ in range(options.m):
-        if getattr(options, "interpolator", None):
+        if options.interpolator:
             from stabilize.cycle.plugin import interpolated_by
 
             pictures = interpolated_by(options.interpolator, pictures, canvas, pulls(options.k), network)
@@ -93,7 +93,10 @@ def _camera_steadied(
         if on_plan:
             on_plan(number, plan, view)
 
-    if options.borders == "fill":
-        options = replace(options, max_zoom=options.max_zoom or MAX_ZOOM)
-    wanted = proposals(measure(clip, network), View(clip.layout), pulls(options.k) * options.m)
+    motions = measure(clip, network, anchored=options.path == "lock")
+    wanted: Iterable[Proposal] = ((motion, None) for motion in motions)  # the other paths are the planner's
+    if options.path == "smooth":
+        wanted = proposals(motions, View(clip.layout), pulls(options.k) * options.m)
+        if options.borders == "fill":
+            options = replace(options, max_zoom=options.max_zoom or MAX_ZOOM)
     return ((frame, *planned.popleft()) for frame in render(clip, wanted, options, progress, note))

@@ -13,6 +13,7 @@ from stabilize.networks.stabilizer import luma
 
 NEIGHBOURS = 4
 STRIDE = 2  # the trunk works at this fraction of the picture's size
+MOST_OFFER = 0.125  # of the sample range; a neighbour that differs more shows something else
 CONTRAST = 16.0  # brings differences of a few levels to about one
 
 
@@ -51,7 +52,7 @@ class Refiner(nn.Module):
     def forward(self, degraded: Tensor, neighbours: Tensor) -> Tensor:
         """Take brightness (n, 1, h, w) and aligned brightness (n, 4, h, w), with even sides. Return (n, 1, h, w)."""
         detail = degraded - F.avg_pool2d(degraded, 3, 1, 1, count_include_pad=False)
-        offers = neighbours - degraded
+        offers = (neighbours - degraded).clamp(-MOST_OFFER, MOST_OFFER)
         hidden = F.relu(self.stem((CONTRAST * torch.cat((detail, offers), 1)).to(self.stem.weight.dtype)))
         for block in self.blocks:
             hidden = hidden + block(hidden)

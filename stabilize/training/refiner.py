@@ -20,7 +20,7 @@ from stabilize.training.photos import load_photos
 from stabilize.training.refiner_pairs import PASSES, Examples
 from stabilize.training.task import Config, Task, Validation
 
-PATCH_PX = 96
+PATCH_PX, CROP_PX = 96, 48  # the side of a pair, and of the part of it that a step trains on
 HELD_OUT_SEED = 1_000_003
 AGREEMENT = 0.006  # of the sample range, up to ten times this: where the neighbours' share has fallen to a quarter
 GRAIN, FLICKER = 0.008, 0.03  # the most, RMS
@@ -62,7 +62,8 @@ def task(config: Config) -> Task:
 
     def sample(seed: int, size: int) -> Batch:
         rows = torch.randint(len(bank.truth), (size,), device=config.device)
-        return _varied(Batch(*(part[rows].float() for part in bank)))
+        y, x = torch.randint(PATCH_PX - CROP_PX + 1, (2,)).tolist()
+        return _varied(Batch(*(part[rows, :, y : y + CROP_PX, x : x + CROP_PX].float() for part in bank)))
 
     def losses(batch: Batch) -> dict[str, Tensor]:
         error = network.restore(batch.degraded, batch.neighbours) - batch.truth
@@ -76,7 +77,7 @@ def task(config: Config) -> Task:
         losses=losses,
         validate=lambda average: validate(average, held_out),
         steps=20_000,
-        batch=8,
+        batch=16,
         rate=3e-3,
         provenance={"data": origin, "init": "trained weights" if config.init not in (None, "none") else "random"},
         notes=(f"training on {len(bank.truth)} patches of {origin}",),
@@ -138,10 +139,21 @@ def _varied(batch: Batch) -> Batch:
     centre = torch.lerp(truth, soft, 1.5 * excess - 0.25)
     miss = F.avg_pool2d(luma(degraded - truth).square(), 5, 1, 2)
     taken = torch.where(paper < AS_IN_THE_PAPER, 1, share / (1 + miss / (AGREEMENT * 10**limit) ** 2) ** 2)
-    parts = _filmed(Batch(torch.lerp(centre, degraded, taken), truth, neighbours), taken)
+    parts = _filmed(
+        Batch(torch.lerp(centre, degraded, taken), truth, _occluded(neighbours, paper >= AS_IN_THE_PAPER)), taken
+    )
     axes = [axis for axis in (-1, -2) if torch.rand(()) < 0.5]
     turned = [part.flip(axes) for part in parts]
     return Batch(*(part.mT.contiguous() for part in turned) if torch.rand(()) < 0.5 else turned)
+
+
+def _occluded(neighbours: Tensor, allowed: Tensor) -> Tensor:
+    """Cover parts of the neighbours with other scenes, or misplace them, as subjects and failed flow do."""
+    blobs = torch.randn(len(neighbours), 1 + NEIGHBOURS, 3, 3, device=neighbours.device)
+    level, kind = torch.rand(2, len(neighbours), 1, 1, 1, device=neighbours.device)
+    cover = F.interpolate(blobs[:, :1] + blobs[:, 1:], neighbours.shape[2:], mode="bicubic") > 6 * level - 1
+    wrong = torch.where(kind < 0.5, neighbours.roll(1, 0), neighbours.roll(torch.randint(-4, 5, (2,)).tolist(), (2, 3)))
+    return torch.where(cover & allowed, wrong, neighbours)
 
 
 def _filmed(batch: Batch, taken: Tensor) -> Batch:
