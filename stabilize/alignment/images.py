@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from stabilize.alignment import planar
+from stabilize.alignment.keypoints import planar_start
 from stabilize.alignment.planar import Algorithm, Image, Matrix
 from stabilize.alignment.result import Alignment
 from stabilize.alignment.settings import Method, Model, Start, check_choice
@@ -16,9 +17,6 @@ from stabilize.alignment.views import check_same_size, named_array, to_grey, wor
 ALGORITHMS: dict[str, Algorithm] = {"lucas-kanade": "lk", "inverse-compositional": "ic", "robust": "robust"}
 JUDGING_SIZE_PX = 480
 NUDGE_PX = 3
-KEYPOINTS = 2000
-MATCH_RATIO = 0.8
-FEWEST_MATCHES = 6
 PLAINLY_RIGHT = 0.9  # a confidence from rest that needs no search
 
 FIT = Check(0.45, 0.06, "the pictures do not match")
@@ -46,7 +44,7 @@ def align_images(
     if (
         start == "search"
         and verdict.confidence < PLAINLY_RIGHT
-        and (guess := _from_keypoints(*small, warp)) is not None
+        and (guess := planar_start(small[0], small[1], warp)) is not None
     ):
         verdict, matrix = max((verdict, matrix), attempt(guess), key=lambda tried: tried[0].confidence)
     return Alignment(matrix, lambda: verdict)
@@ -77,25 +75,3 @@ def _judge(template: Image, image: Image, matrix: Matrix) -> Verdict:
     shifts = NUDGE_PX * np.array([(0, 0), (0, 1), (1, 0), (1, 1), (1, -1)])
     fit, *nudged = (float((ours * np.roll(theirs, shift, (0, 1))).sum() / energy) for shift in shifts)
     return verdict_of({OVERLAP: float(seen.mean()), FIT: fit, SHARPNESS: 1 - max(nudged) / max(fit, 1e-6)})
-
-
-def _from_keypoints(template: Any, image: Any, warp: Model) -> Matrix | None:
-    """Return the warp that most SIFT matches agree on, if there are enough."""
-    sift = cv2.SIFT.create(KEYPOINTS)
-    stretched = ((each * (255 / max(each.max(), 1e-6))).clip(0, 255).astype(np.uint8) for each in (template, image))
-    (ours, our_features), (theirs, their_features) = (sift.detectAndCompute(each, None) for each in stretched)
-    if min(len(ours), len(theirs)) < FEWEST_MATCHES:
-        return None
-    nearest = cv2.BFMatcher().knnMatch(our_features, their_features, 2)
-    matches = [best for best, runner_up in nearest if best.distance < MATCH_RATIO * runner_up.distance]
-    if len(matches) < FEWEST_MATCHES:
-        return None
-    here, there = (
-        np.array([(ours[each.queryIdx].pt, theirs[each.trainIdx].pt) for each in matches]).swapaxes(0, 1).copy()
-    )
-    if warp == "translation":
-        return planar.increment(np.median(there - here, axis=0))
-    if warp == "homography":
-        return np.asarray(found) if (found := cv2.findHomography(here, there, cv2.RANSAC)[0]) is not None else None
-    found = (cv2.estimateAffine2D if warp == "affine" else cv2.estimateAffinePartial2D)(here, there)[0]
-    return None if found is None else np.vstack([found, [0, 0, 1]])

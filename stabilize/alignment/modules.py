@@ -6,6 +6,7 @@ view's mean depth, so that a desk and a hall look alike.
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -60,7 +61,7 @@ class Encoder(nn.Module):
             nn.Sequential(_convolution(inputs, outputs), *(_convolution(outputs, outputs, d) for d in dilations))
             for inputs, outputs, dilations in zip([8, *widths], widths, ((), (2,), (1, 2), (2, 4, 1)), strict=False)
         )
-        self.up = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in zip(widths, widths[1:], strict=False))
+        self.up = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.heads = nn.ModuleList(_quiet(nn.Conv2d(inputs, FEATURES, 3, padding=1), 3e-4) for inputs in widths)
 
     def forward(self, grey: Tensor, depth: Tensor) -> list[Tensor]:

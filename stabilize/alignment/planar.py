@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from stabilize.alignment import planar_sums
 from stabilize.alignment.settings import Model
 from stabilize.alignment.solver import FIRST_DAMPING, Normal, solve
 
@@ -85,18 +86,12 @@ class Template:
 
     def __init__(self, image: Image, extent: tuple[float, float], block_px: int, model: Model = "homography") -> None:
         self.to_pixels = to_pixels(image.shape, extent)
-        slopes = _slopes(image)
-        steepness = np.abs(slopes[0]) + np.abs(slopes[1])
-        rows, columns = (max((side - 2) // block_px, 0) for side in image.shape)
-        blocks = steepness[1 : 1 + rows * block_px, 1 : 1 + columns * block_px]
-        best = blocks.reshape(rows, block_px, columns, block_px).swapaxes(1, 2).reshape(rows, columns, -1).argmax(2)
-        y = (best // block_px + np.arange(rows)[:, None] * block_px + 1).ravel()
-        x = (best % block_px + np.arange(columns) * block_px + 1).ravel()
-        self.blocks = (columns, rows)
-        self.values = image[y, x]
-        self.points = (np.linalg.inv(self.to_pixels) @ np.array([x, y, np.ones_like(x)])).astype(np.float32)
+        columns, rows = self.blocks = tuple(max((side - 2) // block_px, 0) for side in image.shape[::-1])
+        found = planar_sums.steepest(np.ascontiguousarray(image), block_px, columns, rows)
+        self.values = found[2]
+        self.points = ((found[:2] - self.to_pixels[:2, 2:]) / self.to_pixels.diagonal()[:2, None]).astype(np.float32)
         self.parameters = PARAMETERS[model]
-        self.jacobian = self.jacobian_of(slopes[0][y, x], slopes[1][y, x])
+        self.jacobian = self.jacobian_of(found[3], found[4])
 
     def jacobian_of(self, slope_x: Image, slope_y: Image) -> Image:
         """Return (parameters, points) for an image with these slopes a pixel at the template's points."""
@@ -110,36 +105,21 @@ class PlanarLevel:
     def __init__(
         self, template: Template, image: Image, algorithm: Algorithm = "robust", prior: Image | None = None
     ) -> None:
-        self.template, self.image, self.algorithm = template, image, algorithm
+        self.template, self.image, self.algorithm = template, np.ascontiguousarray(image), algorithm
         self.prior = np.ones_like(template.values) if prior is None else cv2.resize(prior, template.blocks).ravel()
-        self.scale: float | None = None
+        self.scale = None if algorithm == "robust" else 1e30
 
-    def sampled(self, warp: Matrix) -> tuple[Image, NDArray[np.bool_]]:
-        """Return the image at the template's warped points, and which of those fall inside it."""
-        x, y, w = (self.template.to_pixels @ warp).astype(np.float32) @ self.template.points
-        ahead = np.maximum(w, np.float32(1e-3))
-        x, y = x / ahead, y / ahead
-        inside = (x >= 0) & (y >= 0) & (x <= self.image.shape[1] - 1) & (y <= self.image.shape[0] - 1)
-        grid = self.template.blocks[::-1]
-        return cv2.remap(self.image, x.reshape(grid), y.reshape(grid), cv2.INTER_LINEAR).ravel(), inside
+    def sampled(self, warp: Matrix) -> tuple[Image, Image]:
+        """Return the image at the template's warped points, and 1 for those that fall inside it, else 0."""
+        return planar_sums.sampled(self.image, self.template.to_pixels @ warp, self.template.points)
 
     def normal(self, warp: Matrix) -> Normal:
         values, inside = self.sampled(warp)
         residual, weight = values - self.template.values, self.prior * inside
-        total = float(weight.sum())
-        loss = residual * residual
-        if self.algorithm == "robust":  # Geman-McClure, its scale fixed for the level so that costs compare
-            if self.scale is None:
-                self.scale = OUTLIER_SCALE**2 * weighted_median(loss, weight) + 1e-4
-            agreement = self.scale / (self.scale + loss)
-            loss = loss * agreement
-            cost, weight = float(loss @ weight), weight * agreement * agreement
-        else:
-            cost = float(loss @ weight)
+        if self.scale is None:  # fixed for the level, so that costs compare
+            self.scale = OUTLIER_SCALE**2 * weighted_median(residual * residual, weight) + 1e-4
         rows = self._forward_jacobian(warp) if self.algorithm == "lk" else self.template.jacobian
-        weighted = rows * weight
-        hessian, gradient = (weighted @ rows.T).astype(np.float64), (weighted @ residual).astype(np.float64)
-        return Normal(hessian, gradient, cost / total if total else np.inf)
+        return Normal(*planar_sums.equations(rows, residual, weight, self.scale))
 
     def moved(self, warp: Matrix, step: NDArray[np.float64]) -> Matrix:
         warp = warp @ (increment(-step) if self.algorithm == "lk" else np.linalg.inv(increment(step)))
@@ -151,7 +131,7 @@ class PlanarLevel:
     def correlation(self, warp: Matrix) -> float:
         """Return how well the template's points match under `warp`, from -1 to 1, whatever their prior."""
         values, inside = self.sampled(warp)
-        ours, theirs = self.template.values[inside], values[inside]
+        ours, theirs = self.template.values * inside, values * inside
         # The floor keeps a few points, or next to no contrast, from passing for a match.
         floor = 0.002 * inside.size
         return float(ours @ theirs / np.sqrt((ours @ ours + floor) * (theirs @ theirs + floor)))
@@ -162,7 +142,7 @@ class PlanarLevel:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         matrix, size = pixels @ warp @ np.linalg.inv(pixels), self.image.shape[::-1]
         slopes = _slopes(cv2.warpPerspective(self.image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
-        x, y, _ = np.rint(pixels @ self.template.points).astype(np.intp)
+        x, y = np.rint(transformed(pixels, self.template.points.T).T).astype(np.intp)
         return self.template.jacobian_of(slopes[0][y, x], slopes[1][y, x])
 
 

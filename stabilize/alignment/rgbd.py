@@ -1,5 +1,7 @@
 """One RGB-D pair, from start to verdict. Only the learned method imports torch."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +13,11 @@ from stabilize.alignment.solver import FIRST_DAMPING, solve
 from stabilize.alignment.surface import Surface, SurfaceLevel, Transforms
 from stabilize.alignment.verdict import judge
 
-ITERATIONS = 8  # at most, a level
+ITERATIONS = 8  # at most, a round
+ROUNDS = 3
+NOISE_FALL = 0.85  # a round that ends with less than this share of its noise earns another
+STRICTNESS = 0.3  # of the noise, to tell a close fit to most points from a loose fit to all
+CLEARLY_BETTER = 0.99  # as a ratio of costs
 
 
 def align_pyramids(first: list[Surface], second: list[Surface], settings: Settings) -> Alignment:
@@ -35,6 +41,40 @@ def starts_for(pairs: list[search.Pair], settings: Settings) -> Transforms:
 
 def refined(pairs: list[search.Pair], start: Transforms, settings: Settings) -> Transforms:
     """Run a classical method over the sizes that the search has not."""
-    remaining = pairs[: max(1, len(pairs) - search.SEARCH_LEVELS)] if settings.start == "search" else pairs
-    levels = [SurfaceLevel(*pair, settings) for pair in reversed(remaining)]
-    return solve(levels, start, iterations=ITERATIONS, damping=FIRST_DAMPING * settings.robust)
+    if settings.start == "search":
+        pairs = pairs[: max(1, len(pairs) - search.SEARCH_LEVELS)]
+        if settings.robust and pairs[0][0].view.mask is None:
+            start, pairs = _on_the_background(pairs[-1], start, settings), pairs[:-1] or pairs
+    return _solved(pairs, start, settings)
+
+
+def _on_the_background(pair: search.Pair, start: Transforms, settings: Settings) -> Transforms:
+    """Refine on all points and on the farther half alone, and return the one that fits all points more tightly.
+
+    Near things have the most pull on the translation, so one that moves can hold the solver at a compromise.
+    """
+    first, second = pair
+    farther = Surface(replace(first.view, mask=first.view.depth >= first.distance), first.count // 3)
+    whole, far = (_solved([(surface, second)], start, settings) for surface in (first, farther))
+    level = SurfaceLevel(first, second, settings)
+    level.normal(whole)
+    strict = SurfaceLevel(first, second, settings, level.noise_now() * STRICTNESS)
+    return far if strict.normal(far).cost < CLEARLY_BETTER * strict.normal(whole).cost else whole
+
+
+def _solved(pairs: list[search.Pair], start: Transforms, settings: Settings) -> Transforms:
+    return solve(_levels(pairs, settings), start, iterations=ITERATIONS, damping=FIRST_DAMPING * settings.robust)
+
+
+def _levels(pairs: list[search.Pair], settings: Settings) -> Iterator[SurfaceLevel]:
+    """Yield the sizes from coarse to fine, each again while its noise keeps falling.
+
+    The noise measured at a rough transform is too large, and lets a slowly moving object pass for the background.
+    """
+    for pair in reversed(pairs):
+        for _ in range(ROUNDS if settings.robust else 1):
+            level = SurfaceLevel(*pair, settings)
+            yield level
+            assert level.noise is not None
+            if (level.noise_now() > NOISE_FALL * level.noise).all():
+                break

@@ -69,6 +69,11 @@ def end_point_error(estimate: Any, truth: Any, depth: Any, camera: Any) -> Any:
 
 def pose_error(estimate: Any, truth: Any) -> tuple[Any, Any]:
     """Return the translation and the rotation, in degrees, of the motion that takes `truth` to `estimate`."""
-    xp, error = library(estimate), between(estimate, truth)
-    cosine = (error.diagonal(0, -2, -1)[..., :3].sum(-1) - 1) / 2
-    return (error[..., :3, 3] ** 2).sum(-1) ** 0.5, xp.rad2deg(xp.arccos(cosine.clip(-1, 1)))
+    error = between(estimate, truth)
+    return (error[..., :3, 3] ** 2).sum(-1) ** 0.5, turn_deg(error)
+
+
+def turn_deg(transform: Any) -> Any:
+    """Return the angle of a transform's rotation."""
+    xp, cosine = library(transform), (transform.diagonal(0, -2, -1)[..., :3].sum(-1) - 1) / 2
+    return xp.rad2deg(xp.arccos(cosine.clip(-1, 1)))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.alignment.evidence import both_ways, one_way
+from stabilize.alignment.keypoints import rigid_starts
 from stabilize.alignment.rigid import from_twist
 from stabilize.alignment.settings import Settings
 from stabilize.alignment.solver import solve
@@ -22,8 +23,8 @@ ORBITS = (0.44, -0.44)  # radians around the scene
 
 SEARCH_LEVELS = 2
 FEWEST_POINTS = 50
-PLAINLY_RIGHT = 0.45  # a score
-NOISE = (0.06, 0.02)  # of brightness, and of distance as a share of depth, at the coarsest size
+ENOUGH = (0.45, 0.33)  # the scores that end the search from rest, and the one from everywhere
+NOISE = (0.06, 0.035)  # of brightness, and of distance as a share of depth, at the coarsest size
 DAMPING = 0.01
 SURVIVORS = (48, 10)
 SAME = 0.05  # transforms nearer than this, in radians or shares of the scene's distance, are one
@@ -41,13 +42,23 @@ def judging(pairs: list[Pair]) -> Pair:
 
 
 def starts(pairs: list[Pair]) -> Transforms:
-    """Return transforms, (count, 4, 4), best first: only the one found from rest, if it plainly is right."""
-    rest = _refined(pairs[-1], np.eye(4), 1.0, iterations=8)
-    rest = _refined(pairs[-SEARCH_LEVELS:][0], rest, 0.5, iterations=5)[None]
-    if both_ways(*judging(pairs), rest).score[0] > PLAINLY_RIGHT:
-        return rest
-    found = np.concatenate([rest, np.eye(4)[None], _from_everywhere(pairs)])
-    return _best(found, both_ways(*judging(pairs), found).score, pairs[0][0].distance)
+    """Return distinct transforms, (count, 4, 4), best first. Each wider search runs only if those before it fail."""
+    found, scores = np.empty((0, 4, 4)), np.empty(0)
+    for search, enough in zip((_from_rest, _from_everywhere, _from_keypoints), (*ENOUGH, np.inf), strict=True):
+        if len(more := search(pairs)):
+            more = _refined(pairs[-SEARCH_LEVELS:][0], more, 0.5, iterations=5)
+            found, scores = np.concatenate([found, more]), np.append(scores, both_ways(*judging(pairs), more).score)
+        if scores.max() > enough:
+            break
+    return _best(found, scores, pairs[0][0].distance)
+
+
+def _from_rest(pairs: list[Pair]) -> Transforms:
+    return _refined(pairs[-1], np.eye(4), 1.0, iterations=8)[None]
+
+
+def _from_keypoints(pairs: list[Pair]) -> Transforms:
+    return rigid_starts(*(surface.view for surface in pairs[0]))
 
 
 def _from_everywhere(pairs: list[Pair]) -> Transforms:
@@ -56,7 +67,7 @@ def _from_everywhere(pairs: list[Pair]) -> Transforms:
     found = _best(found, one_way(*coarsest, found).score, distance)[: SURVIVORS[0]]
     found = _refined(coarsest, found, 1.0, iterations=4)
     found = _best(found, both_ways(*coarsest, found).score, distance)[: SURVIVORS[1]]
-    return _refined(pairs[-SEARCH_LEVELS:][0], found, 0.5, iterations=5)
+    return np.concatenate([found, np.eye(4)[None]])  # the coarsest size can mislead even where nothing moved
 
 
 def apart(transforms: Transforms, others: Transforms, distance: float) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""`stabilize.align_sequence`: every pair of a TUM-layout folder, its trajectory, and its errors if the truth is there."""
+"""`stabilize.align_sequence`: every pair of a TUM-layout folder, its trajectory and, given the truth, its errors."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass

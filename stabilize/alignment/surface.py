@@ -9,19 +9,22 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from stabilize.alignment.planar import normalised
-from stabilize.alignment.rigid import from_twist
+from stabilize.alignment.rigid import from_twist, turn_deg
 from stabilize.alignment.settings import Settings
 from stabilize.alignment.solver import Normal
 from stabilize.alignment.views import Image, View
 
 Transforms = NDArray[np.float64]
 
-OUTLIER_SCALE = 4.0  # the M-estimator's, in median absolute residuals
+OUTLIER_SCALE = 3.0  # the M-estimator's, in median absolute residuals
 NOISE_FLOORS = (2e-3, 2e-4)  # of brightness, and of distance as a share of depth
-BRIGHTNESS_WEIGHT = 0.5  # beside depth's, once each is scaled by its noise
+STEEPEST_SHARE = 0.3  # of the points give the noise of brightness: flat ones would make every edge an outlier
+# Brightness's weight beside depth's, at rest and for each radian of turn. A sensor's distortions of depth cancel only
+# while both views see a point in the same place.
+BRIGHTNESS_WEIGHT = (0.2, 10.0)
 HIDDEN_PX = 8.0  # a point this many pixel widths behind the second view's surface is hidden by it
 MIN_FACING = 0.15  # cosine; a surface more oblique than this is an edge, and has no plane
 SETTLED_PX = 0.03
@@ -93,9 +96,20 @@ class Surface:
         return np.asarray((self.normals * self.points[:3]).sum(0) / self.points[2])
 
     @cached_property
+    def gradient(self) -> list[Image]:
+        """The derivatives of their brightness by x / z and by y / z."""
+        return [slope.take(self.pixels) for slope in self.slopes(self.grey)]
+
+    @cached_property
+    def steep(self) -> NDArray[np.bool_]:
+        """Which of them lie on the picture's edges."""
+        steepness, rank = np.hypot(*self.gradient), int(len(self.pixels) * (1 - STEEPEST_SHARE))
+        return np.asarray(steepness >= np.partition(steepness, rank)[rank])
+
+    @cached_property
     def jacobian(self) -> Image:
         """The derivatives of brightness and of plane distance by a twist, (6, 2, points)."""
-        across, down = (slope.take(self.pixels) for slope in self.slopes(self.grey))
+        across, down = self.gradient
         directions = through_lens(across, down, self.points), -self.normals / self.points[2]
         return np.stack([self.by_twist(each) for each in directions], 1)
 
@@ -167,13 +181,16 @@ def through_lens(across: Image, down: Image, points: Image) -> Image:
 
 
 class SurfaceLevel:
-    """A pair of surfaces as a level of the solver. Without `noise`, it is measured at the first transform tried."""
+    """A pair of surfaces as a level of the solver.
 
-    def __init__(
-        self, first: Surface, second: Surface, settings: Settings, noise: tuple[float, float] | None = None
-    ) -> None:
+    The noise of each term, and their balance, are fixed at the first transform tried, so that costs compare. A batch
+    of transforms must be given its `noise`, and weighs both terms alike.
+    """
+
+    def __init__(self, first: Surface, second: Surface, settings: Settings, noise: ArrayLike | None = None) -> None:
         self.first, self.second, self.settings = first, second, settings
-        self.noise = None if noise is None else np.array(noise, np.float32)[:, None]
+        self.noise = None if noise is None else np.array(noise, np.float32).reshape(2, 1)
+        self.shares = np.ones(2, np.float32)
         self.tolerance = HIDDEN_PX / first.focal_px
 
     def residuals(self, sight: Sight) -> tuple[Image, NDArray[np.bool_]]:
@@ -190,19 +207,28 @@ class SurfaceLevel:
 
     def weighed(self, residuals: Image, counted: NDArray[np.bool_]) -> tuple[Image, Image]:
         """Return the M-estimator's weights, Geman and McClure's for the robust method, and each residual's loss."""
+        self.latest = residuals, counted
         if self.noise is None:
-            medians = [median(np.abs(row[use])) for row, use in zip(residuals, counted, strict=True)]
-            self.noise = np.add(medians, NOISE_FLOORS, dtype=np.float32)[:, None]
+            self.noise = self.noise_now()
         square = np.square(residuals * (1 / (OUTLIER_SCALE * self.noise)))
         agreement = counted / (1 + square) if self.settings.robust else counted.astype(np.float32)
         return agreement * agreement, square * agreement
 
+    def noise_now(self) -> Image:
+        """Return the noise of each term, (2, 1), in the residuals that were last weighed."""
+        residuals, counted = self.latest
+        used = counted[0] & self.first.steep, counted[1]
+        medians = [median(np.abs(row[use])) for row, use in zip(residuals, used, strict=True)]
+        return np.add(medians, NOISE_FLOORS, dtype=np.float32)[:, None]
+
     def normal(self, warp: Transforms) -> Normal:
+        if self.noise is None:
+            self.shares[0] = BRIGHTNESS_WEIGHT[0] + BRIGHTNESS_WEIGHT[1] * np.radians(turn_deg(warp))
         sight = look(self.first, self.second, warp)
         residuals, counted = self.residuals(sight)
         weights, losses = self.weighed(residuals, counted)
         assert self.noise is not None
-        shares = np.array([BRIGHTNESS_WEIGHT, 1], np.float32)
+        shares = self.shares
         total = np.count_nonzero(counted, -1) @ shares
         cost = np.where(total > 6, losses.sum(-1) @ shares / np.maximum(total, 1), np.inf)
         flat = (*warp.shape[:-2], -1)

@@ -108,9 +108,7 @@ def _checked(colour: Tensor, depth: Tensor, camera: Any, depth_scale: float | No
     metres = torch.where((metres > 0) & (metres < views.hole_value(depth.dtype == torch.uint16)), metres, 0) / scale
     grey = _grey(colour.to(dtype), metres, depth.ndim == 2, colour_name)
     _check_alike(grey, metres, colour_name, depth_name)
-    if not grey.isfinite().all():
-        raise InputError(f"{colour_name} holds values that are not finite")
-    grey = grey / views.white_level(float(grey.detach().max()), colour.is_floating_point())
+    grey = grey / views.white_level(grey.detach(), colour.is_floating_point(), colour_name)
     medians = torch.where(metres > 0, metres.detach(), torch.nan).flatten(1).nanmedian(1).values
     for median in medians[medians.isfinite()].tolist():
         views.check_plausible(median, depth_scale, depth_name)
@@ -122,7 +120,7 @@ def _maps(tensor: Tensor, name: str) -> Tensor:
     maps = tensor[None] if tensor.ndim == 2 else tensor.squeeze(1).squeeze(-1) if tensor.ndim == 4 else tensor
     if maps.ndim != 3 or not len(maps) or min(maps.shape[1:]) < MIN_SIDE_PX:
         raise InputError(
-            f"{name} has the shape {tuple(tensor.shape)}; expected ([batch,] height, width), each side from {MIN_SIDE_PX}"
+            f"{name} has the shape {tuple(tensor.shape)}; expected ([batch,] height, width), sides from {MIN_SIDE_PX}"
         )
     return maps
 

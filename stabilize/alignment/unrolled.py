@@ -257,7 +257,7 @@ def _through_lens(slopes: Tensor, points: Tensor, camera: Tensor) -> Tensor:
 
 
 def _planes(points: Tensor, known: Tensor) -> Tensor:
-    """Return each point's surface normal over its depth, since noise grows with depth; zero beside a hole or an edge."""
+    """Return each point's normal over its depth, since noise grows with depth; zero beside a hole or an edge."""
     across, down = _gradient(points.permute(0, 3, 1, 2)).permute(4, 0, 2, 3, 1)
     normals = F.normalize(torch.linalg.cross(across, down), dim=-1)
     whole = F.max_pool2d((~known).permute(0, 3, 1, 2).to(points.dtype), 3, 1, 1).permute(0, 2, 3, 1) == 0

@@ -13,6 +13,7 @@ from stabilize.alignment.surface import SurfaceLevel, Transforms
 
 CONVERGED = 0.5  # the confidence that it takes
 NUDGE = 0.06  # radians, or a share of the scene's distance: about the error at which a result is wrong
+OBJECT_NUDGE = 0.12  # turns an object about its own centre by 5 degrees
 WEAKEST_DIRECTIONS = 3
 
 
@@ -55,8 +56,9 @@ def judge(pair: Pair, transform: Transforms, starts: Transforms) -> Verdict:
     units = np.array([distance] * 3 + [1] * 3)
     hessian = SurfaceLevel(*pair, Settings()).normal(transform).hessian * units * units[:, None]
     weakest = np.linalg.eigh(hessian).eigenvectors.T[:WEAKEST_DIRECTIONS] * units
-    neighbours = transform @ from_twist(NUDGE * np.concatenate([weakest, -weakest]))
-    rivals = starts[apart(starts, transform, distance)[:, 0] > 2 * NUDGE]
+    nudge = NUDGE if pair[0].view.mask is None else OBJECT_NUDGE
+    neighbours = transform @ from_twist(nudge * np.concatenate([weakest, -weakest]))
+    rivals = starts[apart(starts, transform, distance)[:, 0] > 2 * nudge]
     evidence = both_ways(*pair, np.concatenate([transform[None], neighbours, rivals]))
     quality, score, rest = evidence.quality + 1e-6, evidence.score + 1e-6, 1 + len(neighbours)
     return verdict_of(

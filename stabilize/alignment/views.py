@@ -20,6 +20,7 @@ PLAUSIBLE_DEPTH_M = (0.1, 50.0)  # for a picture's median
 PLAUSIBLE_FIELD_DEG = (2.0, 160.0)
 MIN_DEPTH_PIXELS = 30  # at the working size
 EDGE_SHARE = 0.04  # depths that spread by more than this share of their mean lie on different surfaces
+NEGATIVE_SHARE = 0.3  # of white: noise may dip below black, but not as far as a picture centred on zero
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -81,7 +82,7 @@ def make_view(
     """Check a picture and its depth, and return them at the working size. Errors call the arrays by `names`."""
     grey, metres = to_grey(colour, names[0]), _to_metres(depth, depth_scale, names[1])
     if mask is not None:
-        mask = mask[..., :3].any(axis=2) if mask.ndim == 3 else mask != 0
+        mask = _to_mask(mask)
     for other, name in zip((metres, mask), names[1:], strict=False):
         if other is not None:
             check_same_size(grey.shape, other.shape, names[0], name)
@@ -152,13 +153,16 @@ def to_grey(colour: NDArray[Any], name: object) -> Image:
         raise InputError(f"{name} is {colour.shape[1]}x{colour.shape[0]}; each side needs {MIN_SIDE_PX} pixels")
     values = np.atleast_3d(colour).astype(np.float32)
     grey = values[..., 0] if values.shape[2] == 1 else values[..., :3] @ LUMA
-    if not np.isfinite(grey).all():
+    return np.ascontiguousarray(grey / white_level(grey, colour.dtype.kind == "f", name))
+
+
+def white_level(grey: Any, is_float: bool, name: object) -> float:
+    """Return the value of white in an array or a tensor: 1, or 255, or that of the fewest bits that hold it."""
+    darkest, brightest = float(grey.min()), float(grey.max())
+    if not np.isfinite([darkest, brightest]).all():
         raise InputError(f"{name} holds values that are not finite")
-    return np.ascontiguousarray(grey / white_level(float(grey.max()), colour.dtype.kind == "f"))
-
-
-def white_level(brightest: float, is_float: bool) -> float:
-    """Return the value of white: 1 or 255, or that of the fewest bits that hold a deeper picture."""
+    if darkest < -NEGATIVE_SHARE * max(brightest, 1):
+        raise InputError(f"{name} has brightness down to {darkest:.3g}; black must be 0")
     return 1.0 if is_float and brightest < 2 else float(2 ** max(8, int(brightest).bit_length()) - 1)
 
 
@@ -184,7 +188,7 @@ def read_picture(path: Path, *, upright: bool = False) -> NDArray[Any]:
         picture = None
     if picture is None:
         raise InputError(f"{path} is damaged, or is neither an image nor a .npy array of numbers")
-    return np.ascontiguousarray(picture[..., 2::-1]) if picture.ndim == 3 else picture
+    return picture[..., [2, 1, 0, 3][: picture.shape[2]]] if picture.ndim == 3 else picture
 
 
 def named_array(source: Any, name: str, *, upright: bool = False) -> tuple[NDArray[Any], object]:
@@ -192,6 +196,13 @@ def named_array(source: Any, name: str, *, upright: bool = False) -> tuple[NDArr
     if isinstance(source, str | PathLike):
         return read_picture(Path(source), upright=upright), source
     return np.asarray(source), name
+
+
+def _to_mask(mask: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return where a mask is not zero or, for a cut-out, not transparent."""
+    if mask.shape[2:] == (4,) and not mask[..., 3].all():
+        mask = mask[..., 3]
+    return np.asarray(mask[..., :3].any(axis=2) if mask.ndim == 3 else mask != 0)
 
 
 def _to_metres(depth: NDArray[Any], scale: float | None, name: object) -> Image:

@@ -1,0 +1,64 @@
+"""The aligner's scenes and its training."""
+
+import numpy as np
+import pytest
+import torch
+
+from stabilize.alignment.api import align
+from stabilize.alignment.sequence import align_sequence
+from stabilize.errors import InputError, OptionError, WeightsError
+from stabilize.networks import store
+from stabilize.training import aligner, rgbd_scenes
+from stabilize.training.loop import train
+from stabilize.training.task import Config
+from tests.alignment import room
+
+
+@pytest.fixture(autouse=True)
+def brief(monkeypatch):
+    monkeypatch.setattr("stabilize.training.photos.PAINTINGS", 1)
+    monkeypatch.setattr(aligner, "VALIDATION_BATCHES", 1)
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    return rgbd_scenes.write(tmp_path_factory.mktemp("scenes"), count=1, frames=3, size=(160, 120), seed=1)[0]
+
+
+def test_the_written_poses_of_camera_and_object_agree_with_the_pictures(scene):
+    camera, subject = align_sequence(scene, gap=2), align_sequence(scene, gap=2, masks=scene / "mask.txt")
+    assert camera.pairs[0].errors.epe_cm < 1 and subject.pairs[0].errors.epe_cm < 1
+    assert np.abs(camera.pairs[0].alignment.transform - subject.pairs[0].alignment.transform).max() > 0.02
+
+
+def test_the_loss_reaches_every_module_at_every_level_and_falls(scene):
+    torch.manual_seed(0)
+    task = aligner.task(Config(model="aligner", data=scene, settings={"shared": False, "width": 4}))
+    pairs, optimizer = task.sample(0, 2), torch.optim.Adam(task.network.parameters(), 1e-3)
+    losses = []
+    for _ in range(3):
+        optimizer.zero_grad()
+        losses.append(task.losses(pairs)["epe_m"])
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < losses[0]
+    assert [name for name, value in task.network.named_parameters() if not value.grad.any()] == []
+
+
+def test_a_run_on_a_tum_folder_leaves_weights_that_align_accepts(scene, tmp_path):
+    settings = {"modules": "B", "width": 4, "recorded_share": 1.0}
+    folder = train(
+        aligner.task, Config(model="aligner", data=scene, steps=1, batch=1, output=tmp_path, settings=settings)
+    )
+    assert scene.name in store.read_header(store.locate(folder, "aligner")).provenance["data"]
+    found = align(*room.pair(), method="learned", weights=str(folder))
+    assert max(room.error(found.transform, room.SMALL)) < 0.3
+    with pytest.raises(WeightsError, match="holds no module A"):
+        align(*room.pair(), method="learned", weights=str(folder), modules="A+B")
+
+
+def test_nothing_to_train_or_to_train_on_fails(tmp_path):
+    with pytest.raises(OptionError, match="nothing to train"):
+        aligner.task(Config(model="aligner", settings={"modules": "none"}))
+    with pytest.raises(InputError, match="holds no TUM sequence"):
+        aligner.task(Config(model="aligner", data=tmp_path))
