@@ -39,8 +39,6 @@ class Options:
         check_range("k times m", self.k * self.m, 1, 100)
         if self.interpolator and self.method != "dgp":
             raise OptionError("an interpolator is for the dgp method")
-        if self.path != "smooth" and self.method != "guided":
-            raise OptionError(f"the {self.method} method chooses no camera path; path {self.path} needs the guided one")
         if self.max_zoom is not None:
             check_range("max-zoom", self.max_zoom, 1, 3)
 

@@ -13,7 +13,7 @@ from stabilize.camera.view import PX, View
 
 TOLERANCE = 0.5 * PX  # of a patch that agrees with a still camera
 TOLERANCE_OF_SPEED = 0.06  # and more, as a share of the camera's own motion
-HYPOTHESES = 48
+HYPOTHESES = 32
 REFITS = 3
 MEMORY = 0.12  # the share of a region's trust that each frame renews
 LEAST_TRUST = 0.05
@@ -34,7 +34,7 @@ class Consensus:
         self.draws = np.random.default_rng(0).random((2, HYPOTHESES))
         self.patches = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self.patches.setFinestScale(0)
-        self.patches.setPatchStride(6)
+        self.patches.setPatchStride(8)
         self.forget()
 
     def forget(self) -> None:
@@ -55,8 +55,8 @@ class Consensus:
         below = weight.cumsum()
         a, b = below.searchsorted(self.draws * below[-1])
         turn = (moves[a] - moves[b]) / np.where(a == b, 1, points[a] - points[b])
-        predicted = moves[a, None] + turn[:, None] * (points - points[a, None])
-        misses = np.abs(predicted - moves) ** 2
+        errors = np.outer(turn, points) + (moves[a] - turn * points[a])[:, None] - moves
+        misses = errors.real**2 + errors.imag**2
         tolerance = (TOLERANCE + TOLERANCE_OF_SPEED * weighted_median(np.abs(moves), weight)) ** 2
         miss = misses[((tolerance / (tolerance + misses)) ** 2 @ weight).argmax()]
         for _ in range(REFITS):

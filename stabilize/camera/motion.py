@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -16,10 +16,9 @@ from stabilize.camera.pair import Picture, align, confidence, refined
 from stabilize.camera.residual import residual
 from stabilize.camera.view import PX, View
 from stabilize.frames import Clip, small_luma
+from stabilize.networks.frozen import OnnxNetwork, locate_warp
+from stabilize.options import Options
 from stabilize.threads import CORES, ahead, mapped
-
-if TYPE_CHECKING:
-    from stabilize.networks.frozen import PairNetwork
 
 Kind = Literal["first", "moved", "repeat", "hidden"]
 
@@ -52,17 +51,19 @@ class Motion:
 Link = tuple[Motion, Picture, Picture]  # a motion, its frame, and the earlier frame
 
 
-def measure(clip: Clip, network: "PairNetwork | None" = None, *, anchored: bool = False) -> Iterator[Motion]:
-    """Yield each frame's motion; with a network, also the parallax and wobble that its homography leaves.
+def measure(clip: Clip, options: Options) -> Iterator[Motion]:
+    """Yield each frame's motion and, unless the weights are "none", the parallax and wobble that it leaves.
 
-    With `anchored`, frames are also aligned with a key frame, so that a product of transforms does not drift.
+    For a locked path frames are also aligned with a key frame, so that a product of transforms does not drift.
     """
+    # One small pair at a time takes less on the CPU than a GPU would save, whatever `options.device` is.
+    network = None if options.weights == "none" else OnnxNetwork(locate_warp(options.weights))
     view = View(clip.layout)
     workers = min(CORES, 8)
     lumas = ahead((small_luma(frame, clip.layout, view.size), frame.time_s) for frame in clip.frames())
     links = _links(mapped(lambda item: Picture(*item, view), lumas, workers=max(workers // 2, 1)), view)
     links = _without_pauses(links)
-    if anchored:
+    if options.path == "lock":
         links = _anchored(links)
 
     def completed(link: Link) -> Motion:

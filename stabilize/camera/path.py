@@ -60,8 +60,7 @@ def solve_path(
     shot: Shot, basis: Basis, bounds: Bounds, pinned: Array, *, smooth_s: float, rigid: bool, wish: Wish | None = None
 ) -> Array:
     """Return the corrections (frames, 9), the first of which are `pinned`. Without a wish, the smoothest path."""
-    length, gaps = shot.length, shot.gaps_s
-    usual = float(np.median(gaps))
+    length, gaps, usual = shot.length, shot.gaps_s, shot.usual_s
     smooth_s = max(smooth_s, usual / 100)
     spans = np.concatenate([gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]]) / usual
     wish = wish or locked(length)._replace(exact=False)

@@ -1,44 +1,34 @@
 """What a homography leaves between two frames, parallax and rolling-shutter wobble, as the network sees it."""
 
-from typing import TYPE_CHECKING
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.alignment.planar import Matrix, to_pixels
+from stabilize.alignment.planar import Matrix, to_pixels, transformed
 from stabilize.camera.pair import Picture
-from stabilize.camera.view import View
+from stabilize.camera.view import CELL_PX, View
+from stabilize.networks.frozen import OnnxNetwork
+from stabilize.render.paint import BLEND, NEUTRAL, REPLACE, paint
 
-if TYPE_CHECKING:
-    from stabilize.networks.frozen import PairNetwork
-
-LEVELS = 3
-SPREAD_BLOCKS = 1.0  # sigma of the average that takes the network's blocks to the mesh
-WIDE_SPREAD_BLOCKS = 10.0  # and of the one that fills in where there is no texture
+WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no texture
 WIDE_WEIGHT = 0.05
 
 
-def residual(
-    network: "PairNetwork", picture: Picture, earlier: Picture, warp: Matrix, view: View
-) -> NDArray[np.float32]:
+def residual(network: OnnxNetwork, picture: Picture, earlier: Picture, warp: Matrix, view: View) -> NDArray[np.float32]:
     """Return the displacement at each node that, followed by `warp`, takes `picture` to `earlier`."""
-    pixels = to_pixels(picture.luma.shape, view.extent)
-    matrix = pixels @ warp @ np.linalg.inv(pixels)
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    nodes = view.nodes[::2, ::2]
+    moved = transformed(warp, nodes)
     # Where the earlier frame has nothing, this one shows through, which reads as no motion rather than as an edge.
-    aligned = picture.luma.copy()
-    cv2.warpPerspective(earlier.luma, matrix, view.size, aligned, flags, cv2.BORDER_TRANSPARENT)
-    flow = network.flow(picture.luma, aligned, levels=LEVELS)
-    rows, columns = flow.shape[:2]
-    blocks = to_pixels((rows, columns), view.extent)
-    inside = cv2.warpPerspective(
-        np.ones((rows, columns), np.float32), blocks @ warp @ np.linalg.inv(blocks), (columns, rows), flags=flags & ~2
-    )
-    texture = cv2.resize(picture.levels[1] ** 2, (columns, rows), interpolation=cv2.INTER_AREA)
-    weight = texture * cv2.erode(inside, None) + 1e-4
-    near = cv2.GaussianBlur(np.dstack([flow * weight[..., None], weight]), (0, 0), SPREAD_BLOCKS)
-    where = (view.nodes * blocks.diagonal()[:2] + blocks[:2, 2]).astype(np.float32)
-    near = cv2.remap(near, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    sums = near + WIDE_WEIGHT * cv2.GaussianBlur(near, (0, 0), WIDE_SPREAD_BLOCKS / 4)
-    return (sums[..., :2] / sums[..., 2:] / pixels.diagonal()[:2]).astype(np.float32)
+    outside = (np.abs(moved) > view.limit).any(axis=-1).astype(np.uint8)
+    modes = np.where(cv2.dilate(outside, np.ones((2, 2)))[1:, 1:], BLEND, REPLACE).astype(np.uint8)
+    aligned = [level.copy() for level in picture.levels]
+    for target, source in zip(aligned, earlier.levels, strict=True):
+        shift = (moved - nodes) * to_pixels(target.shape, view.extent).diagonal()[:2]
+        paint(target, source, shift.astype(np.float32), modes, peak=1, feather_px=1.0, crispness=NEUTRAL)
+    flow = network.between(picture.levels, aligned, CELL_PX)
+    weight = cv2.resize(picture.levels[0] * aligned[0], flow.shape[1::-1], interpolation=cv2.INTER_AREA).clip(0) + 1e-4
+    # Each node lies between four cells.
+    cells = cv2.copyMakeBorder(np.dstack([flow * weight[..., None], weight]), 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+    near = cv2.blur(cells, (2, 2), borderType=cv2.BORDER_REPLICATE)
+    sums = near + WIDE_WEIGHT * cv2.GaussianBlur(near, (0, 0), WIDE_SPREAD_CELLS)
+    return (sums[..., :2] / sums[..., 2:] / to_pixels(aligned[0].shape, view.extent).diagonal()[:2]).astype(np.float32)

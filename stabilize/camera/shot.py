@@ -1,14 +1,15 @@
 """A stretch of one shot as arrays, and following points of the scene through it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from stabilize.camera.motion import Motion
 from stabilize.camera.view import View
+from stabilize.kernels import bilinear, inlined, kernel
 
 CLOCK_ERROR = 0.1  # of a frame's duration: less is a rounded or jittery timestamp, not a change of rate
 SHORTEST_GAP = 0.25  # of the usual duration
@@ -22,11 +23,16 @@ class Shot:
         self.transforms = np.array([motion.transform for motion in motions])
         self.inverses = np.linalg.inv(self.transforms)
         self.confidences = np.array([motion.confidence for motion in motions])
-        self.thumbnails = [motion.thumbnail for motion in motions]
+        self._motions = motions
         none = np.zeros(view.nodes.shape, np.float32)
         self.residuals = np.array([none if motion.residual is None else motion.residual for motion in motions])
         self.gaps_s = _regular(np.diff([motion.time_s for motion in motions]))
+        self.usual_s = float(np.median(self.gaps_s))
         self.times_s = np.concatenate([[0], self.gaps_s.cumsum()])
+
+    @cached_property
+    def thumbnails(self) -> NDArray[np.uint8]:
+        return np.array([motion.thumbnail for motion in self._motions])
 
     def follow(self, index: int, points: NDArray[Any], first: int, last: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """Follow (count, 2) points of frame `index` through frames `first` to `last`.
@@ -46,26 +52,13 @@ def _regular(gaps_s: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(np.maximum(frames, SHORTEST_GAP) * usual)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
-def bilinear(image: NDArray[Any], x: float, y: float) -> float:
-    """Sample a 2-D array between its elements; beyond its edge, the edge holds."""
-    x, y = min(max(x, 0.0), image.shape[1] - 1.001), min(max(y, 0.0), image.shape[0] - 1.001)
-    i, j, one = np.uint64(x), np.uint64(y), np.uint64(1)
-    x, y = x - i, y - j
-    upper, lower = (
-        image[j, i] * (1 - x) + image[j, i + one] * x,
-        image[j + one, i] * (1 - x) + image[j + one, i + one] * x,
-    )
-    return upper * (1 - y) + lower * y  # type: ignore[no-any-return]
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+@inlined
 def _mapped(warp: NDArray[np.float64], x: float, y: float) -> tuple[float, float]:
     w = 1 / max(warp[2, 0] * x + warp[2, 1] * y + warp[2, 2], 0.1)
     return (warp[0, 0] * x + warp[0, 1] * y + warp[0, 2]) * w, (warp[1, 0] * x + warp[1, 1] * y + warp[1, 2]) * w
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _follow(
     points: NDArray[np.float64],
     index: int,

@@ -45,7 +45,7 @@ class View:
 
     def in_pixels(self, mesh: NDArray[Any]) -> NDArray[np.float32]:
         """Return a mesh of unit coordinates as luma pixels, as `render.compose` takes it."""
-        return transformed(self.to_pixels, mesh).astype(np.float32)
+        return np.asarray(cv2.transform(mesh, self.to_pixels[:2]), np.float32)
 
     def matrix_in_pixels(self, warp: Matrix, corner: tuple[int, ...] = (0, 0)) -> Matrix:
         """Return a warp of unit coordinates as one of luma pixels, the picture's first pixel lying at `corner`."""
@@ -56,10 +56,16 @@ class View:
 
     def from_pixels(self, mesh_px: NDArray[Any]) -> NDArray[np.float64]:
         """Return a corner-to-corner mesh of luma pixels, of any shape, in unit coordinates at this view's nodes."""
-        return transformed(np.linalg.inv(self.to_pixels), self.sample(mesh_px.astype(np.float32), self.nodes))
+        return transformed(np.linalg.inv(self.to_pixels), self.at_nodes(mesh_px))
+
+    def at_nodes(self, field: NDArray[Any]) -> NDArray[np.float32]:
+        """Interpolate a corner-to-corner field at this view's nodes."""
+        return self.sample(field.astype(np.float32), self.nodes)
 
     def sample(self, field: NDArray[np.float32], points: NDArray[Any]) -> NDArray[np.float32]:
         """Interpolate a corner-to-corner field at (rows, columns, 2) points; beyond its edge, the edge holds."""
-        last = np.array(field.shape[1::-1]) - 1
-        where = ((points / self.limit + 1) * (last / 2)).astype(np.float32)
+        x, y = (field.shape[1] - 1) / 2, (field.shape[0] - 1) / 2
+        where = cv2.transform(points, np.array([[x / self.limit[0], 0, x], [0, y / self.limit[1], y]])).astype(
+            np.float32
+        )
         return np.asarray(cv2.remap(field, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))  # type: ignore[call-overload]

@@ -13,24 +13,24 @@ MOST = 2.0 * PX  # a larger local correction would bend faces
 MOST_OF_SHAKE = 1.0  # wobble comes from shake, so with a still camera whatever moves is a subject, and is left alone
 
 
-def wobble(shot: Shot, basis: Basis) -> NDArray[np.float32]:
-    """Return (frames, rows, columns, 2): at each node of each source frame, where to sample instead."""
-    nodes = shot.view.nodes
-    fields = np.zeros((shot.length, *nodes.shape), np.float32)
-    if shot.length < 3 or not shot.residuals.any():
-        return fields
-    sigma_s = SMOOTH_FRAMES * float(np.median(shot.gaps_s))
+def shake(shot: Shot, basis: Basis) -> NDArray[np.float64]:
+    """Return for each frame the mean square of the camera's acceleration, in pixels a frame a frame."""
+    if shot.length < 3:
+        return np.zeros(shot.length)
     steps = basis.steps(np.zeros((shot.length, len(basis.mass))), shot.transforms)
-    shake = np.pad(np.diff(steps, axis=0) ** 2 @ basis.mass, 1, mode="edge")
-    for index in range(shot.length):
-        first, last = max(index - REACH_FRAMES, 0), min(index + REACH_FRAMES, shot.length - 1)
-        _, strayed = shot.follow(index, nodes.reshape(-1, 2), first, last)
-        times = (shot.times_s[first : last + 1] - shot.times_s[index]) / sigma_s
-        field = -(line_fit(times) @ strayed.reshape(len(times), -1)).reshape(-1, 2)
-        most = min(MOST, MOST_OF_SHAKE * PX * np.sqrt(shake[first : last + 1].mean())) + 1e-9
-        field /= np.sqrt(1 + (field * field).sum(axis=1, keepdims=True) / most**2)
-        fields[index] = field.reshape(nodes.shape)
-    return fields
+    return np.pad(np.diff(steps, axis=0) ** 2 @ basis.mass, 1, mode="edge")
+
+
+def wobble(shot: Shot, index: int, shaken: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Return (rows, columns, 2): at each node of one source frame, where to sample instead."""
+    nodes = shot.view.nodes
+    first, last = max(index - REACH_FRAMES, 0), min(index + REACH_FRAMES, shot.length - 1)
+    _, strayed = shot.follow(index, nodes.reshape(-1, 2), first, last)
+    times = (shot.times_s[first : last + 1] - shot.times_s[index]) / (SMOOTH_FRAMES * shot.usual_s)
+    field = -(line_fit(times) @ strayed.reshape(len(times), -1)).view(np.complex128)
+    most = min(MOST, MOST_OF_SHAKE * PX * np.sqrt(shaken[first : last + 1].mean())) + 1e-9
+    field /= np.sqrt(1 + (field.real**2 + field.imag**2) / most**2)
+    return np.asarray(field.view(np.float64).reshape(nodes.shape), np.float32)
 
 
 def line_fit(times: NDArray[np.float64]) -> NDArray[np.float64]:

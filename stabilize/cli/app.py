@@ -1,5 +1,6 @@
 """The `stabilize` program: its commands, and how errors end it."""
 
+import os
 import signal
 import sys
 from importlib import import_module
@@ -36,6 +37,9 @@ def build(names: list[str]) -> typer.Typer:
 def main() -> None:
     """Run the command line."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` removes temporary files too
+    if sys.argv[1:2] != ["train"]:  # Frames are spread over the cores already; these pools would only spin.
+        for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+            os.environ.setdefault(name, "1")
     try:
         build([name for group in COMMANDS.values() for name in group if [name] == sys.argv[1:2]])()
     except SystemExit as end:

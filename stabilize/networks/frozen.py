@@ -34,12 +34,17 @@ class PairNetwork(Protocol):
 
 def load_network(weights: str | None = None, device: Device = "auto") -> PairNetwork:
     """Load the weights that a reference names (None: the shipped ones) onto a device."""
+    path, chosen = locate_warp(weights), runtime.choose_device(device)
+    return OnnxNetwork(path) if chosen == "cpu" else TorchNetwork(path, chosen)
+
+
+def locate_warp(weights: str | None) -> Path:
+    """Return the file that a reference names, if it holds this architecture."""
     path = store.locate(weights, "stabilizer")
     architecture = store.read_header(path, "stabilizer").architecture
     if architecture != ARCHITECTURE:
         raise WeightsError(f"{path} has the architecture {architecture!r}, which finds no flow; use --method blind")
-    chosen = runtime.choose_device(device)
-    return OnnxNetwork(path) if chosen == "cpu" else TorchNetwork(path, chosen)
+    return path
 
 
 def load_module(weights: str | Path | None = None) -> "Stabilizer":
@@ -74,8 +79,11 @@ class OnnxNetwork:
         if first.ndim == 3:
             pairs = zip(first, second, strict=True)
             return np.stack([self.flow(a, b, levels=levels, cell_px=cell_px) for a, b in pairs])
-        firsts, seconds = pyramid.build(first, levels, cell_px), pyramid.build(second, levels, cell_px)
-        flow = None
+        return self.between(pyramid.build(first, levels, cell_px), pyramid.build(second, levels, cell_px), cell_px)
+
+    def between(self, firsts: list[Array], seconds: list[Array], cell_px: int) -> Array:
+        """Return the flow between two pyramids that are already built."""
+        flow, levels = None, len(firsts)
         for level in pyramid.level_order(levels):
             moved = seconds[level]
             rows, columns = (side // cell_px for side in moved.shape)

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from stabilize.alignment.planar import to_pixels
-from stabilize.camera.shot import Shot, bilinear
+from stabilize.camera.shot import Shot
 from stabilize.camera.view import CELL_PX, PX, WORK_MULTIPLE, View
+from stabilize.kernels import bilinear, kernel
+from stabilize.render.compose import MAX_GAIN
 
 Array = NDArray[np.float64]
 
@@ -21,9 +22,11 @@ FAIR_DEPTH = 80 * PX  # and how deep a border may be filled at that difference
 FALL = 2.0  # the power by which the depth falls as the difference grows
 SMEAR = 1.5  # repeating the edge counts this much worse than the strip's difference from that edge
 SMEAR_DEPTH = 30 * PX
-NO_BETTER = 30.0  # a donor that differs this much is no better than the repeated edge
+UNSEEN = 30.0  # the difference assumed where a neighbour does not show the seam
+NOISE = 2.0  # differences this small do not tell donors apart
 AGEING = 0.02  # a frame: the seam cannot show what changes beyond it, so of two like donors the nearer is the safer
-TOLERANCE = 1.5
+TOLERANCE = 1.5  # a donor counts for a part while its difference there is within this factor of the best
+OFFSETS = np.array([0, *(side * away for away in (1, 2, 3, 4, 6, 8, 11, 15) for side in (-1, 1))])  # of donors
 MOST_DONORS = 5
 
 
@@ -51,66 +54,71 @@ class Rim:
 
 
 class Seams:
-    """One frame of a shot, compared along its edges with its neighbours from `first` to `last`."""
+    """One frame of a shot, compared along its edges with some of its neighbours from `first` to `last`."""
 
-    def __init__(self, shot: Shot, rim: Rim, thumbnails: NDArray[np.uint8], index: int, first: int, last: int) -> None:
-        self.rim, self.index, self.first, self.last = rim, index, first, last
-        rings = np.concatenate([rim.points, rim.points - SEAM_DEPTH * rim.normals])
-        where, _ = shot.follow(index, rings, first, last)
-        pixels = to_pixels(thumbnails.shape[1:], shot.view.extent)
-        errors = _errors(
-            thumbnails[first : last + 1], where * pixels.diagonal()[:2] + pixels[:2, 2], index - first, rim.segments
+    def __init__(self, shot: Shot, rim: Rim, index: int, first: int, last: int) -> None:
+        self.rim = rim
+        self.offsets = OFFSETS[(index + OFFSETS >= first) & (index + OFFSETS <= last)]
+        """From this frame to each neighbour, and first to itself: its own edge can be repeated."""
+        where = self._follow(
+            shot, index, np.concatenate([rim.points, rim.points - SEAM_DEPTH * rim.normals]), self.offsets
         )
-        self.errors = errors[:, rim.adjacent].max(axis=1)
+        pixels = to_pixels(shot.thumbnails.shape[1:], shot.view.extent)
+        errors = _errors(
+            shot.thumbnails, index + self.offsets, where * pixels.diagonal()[:2] + pixels[:2, 2], rim.segments
+        )
+        errors[0] *= SMEAR
+        self.errors = errors[:, rim.adjacent].max(axis=1) * (1 + AGEING * np.abs(self.offsets))[:, None]
         """(neighbours, probes), in levels of 255."""
-        self.errors[index - first] *= SMEAR
-        self.errors *= 1 + AGEING * np.abs(np.arange(first, last + 1) - index)[:, None]
         credible = np.minimum(FAIR_DEPTH * (FAIR_ERROR / (self.errors + 0.1)) ** FALL, MAX_DEPTH)
         reach = -rim.beyond(where[:, : len(rim.points)])
-        reach[index - first] = SMEAR_DEPTH
+        reach[0] = SMEAR_DEPTH
         self.depth = np.maximum(np.minimum(reach, credible).max(axis=0), FREE_DEPTH)
         """(probes,): how far out the fill would be invisible."""
 
-    def donors(self, shot: Shot, mesh: Array) -> list[tuple[int, Array]]:
+    def donors(self, shot: Shot, index: int, mesh: Array) -> list[tuple[int, Array]]:
         """Return the frames of the shot that best fill what `mesh` uncovers, best first, each with its own mesh."""
         probes = mesh.reshape(-1, 2)[self.rim.nodes]
-        need = np.where(self.rim.beyond(probes) > FREE_DEPTH, self.rim.beyond(probes), 0)
-        if not need.any():
+        need = self.rim.beyond(probes)
+        if need.max() <= FREE_DEPTH or len(self.offsets) < 2:
             return []
-        where, _ = shot.follow(self.index, probes, self.first, self.last)
-        short = np.maximum(np.abs(where) - shot.view.limit, 0).max(axis=-1)
-        errors = self.errors + 2
+        offsets, errors = self.offsets[1:], self.errors[1:] + NOISE
+        beyond = np.abs(self._follow(shot, index, probes, offsets)) - shot.view.limit
+        short = np.maximum(np.maximum(beyond[..., 0], beyond[..., 1]), 0)
         chosen: list[int] = []
-        while len(chosen) < MOST_DONORS:
-            covered = np.where(need - short > FREE_DEPTH, need - short, 0)
-            covered[self.index - self.first] = 0
-            if not covered.any():
-                break
+        while len(chosen) < MOST_DONORS and (covered := np.where(need - short > FREE_DEPTH, need - short, 0)).any():
             # A donor also takes every other part that it holds, so it loses by those that another would fill better.
             best = np.where(covered >= covered.max(axis=0) / 2, errors, np.inf).min(axis=0)
-            gains = np.where(
-                covered.any(axis=1), (covered * ((TOLERANCE * best) ** 2 - errors**2) / best).sum(axis=1), -np.inf
-            )
-            chosen.append(int(gains.argmax()))
-            need = np.where(short[chosen[-1]] > FREE_DEPTH, np.minimum(need, short[chosen[-1]]), 0)
-        frames = [self.first + offset for offset in chosen]
-        first, last = min([self.index, *frames]), max([self.index, *frames])
-        where, _ = shot.follow(self.index, mesh.reshape(-1, 2), first, last)
-        return [(frame, where[frame - first].reshape(mesh.shape)) for frame in frames]
+            gains = (covered * ((TOLERANCE * best) ** 2 - errors**2) / best).sum(axis=1)
+            chosen.append(int(np.where(covered.any(axis=1), gains, -np.inf).argmax()))
+            need = np.minimum(need, short[chosen[-1]])
+        if not chosen:
+            return []
+        coarse = mesh[::2, ::2]
+        moves = self._follow(shot, index, coarse.reshape(-1, 2), offsets[chosen]).reshape(-1, *coarse.shape) - coarse
+        return [
+            (index + int(o), mesh + shot.view.at_nodes(move)) for o, move in zip(offsets[chosen], moves, strict=True)
+        ]
+
+    @staticmethod
+    def _follow(shot: Shot, index: int, points: Array, offsets: NDArray[np.intp]) -> Array:
+        before, after = min(int(offsets.min()), 0), max(int(offsets.max()), 0)
+        return shot.follow(index, points, index + before, index + after)[0][offsets - before]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _errors(thumbnails: NDArray[np.uint8], rings: Array, own: int, segments: NDArray[Any]) -> Array:
-    """Return (frames, segments): the RMS difference from frame `own` between two rings of points, exposure matched.
+@kernel
+def _errors(thumbnails: NDArray[np.uint8], frames: NDArray[np.intp], rings: Array, segments: NDArray[Any]) -> Array:
+    """Return (frames, segments): the RMS difference from the first frame between two rings of points, exposure matched.
 
-    For `own` itself it is the difference from the outer ring: what repeating the edge would get wrong.
+    For the first frame itself it is the difference from the outer ring: what repeating the edge would get wrong.
     """
-    count, height, width = thumbnails.shape
+    height, width = thumbnails.shape[1:]
     along, inwards = SEAM_SAMPLES
     inner = rings.shape[1] // 2
-    values = np.empty((count, len(segments), along * inwards))
-    for frame in range(count):
-        ring, thumbnail = rings[frame], thumbnails[frame]
+    values, errors = np.empty((len(frames), len(segments), along * inwards)), np.empty((len(frames), len(segments)))
+    for n in range(len(frames)):
+        ring, thumbnail = rings[n], thumbnails[frames[n]]
+        ours = theirs = 1.0
         for s, p in enumerate(segments):
             for j in range(inwards):
                 v = j / (inwards - 1)
@@ -118,26 +126,17 @@ def _errors(thumbnails: NDArray[np.uint8], rings: Array, own: int, segments: NDA
                 dx = (ring[p + 1, 0] * (1 - v) + ring[p + 1 + inner, 0] * v - x0) / along
                 dy = (ring[p + 1, 1] * (1 - v) + ring[p + 1 + inner, 1] * v - y0) / along
                 for i in range(along):
-                    x, y = x0 + dx * (i + 0.5), y0 + dy * (i + 0.5)
-                    seen = -1 < x < width and -1 < y < height
-                    values[frame, s, j * along + i] = bilinear(thumbnail, x, y) if seen else -1.0
-    errors = np.empty((count, len(segments)))
-    for frame in range(count):
-        ours = theirs = 1.0
-        for s in range(len(segments)):
-            for i in range(along * inwards):
-                if values[frame, s, i] >= 0:
-                    ours, theirs = ours + values[own, s, i], theirs + values[frame, s, i]
+                    x, y, at = x0 + dx * (i + 0.5), y0 + dy * (i + 0.5), np.uint64(j * along + i)
+                    values[n, s, at] = -1.0
+                    if -1 < x < width and -1 < y < height:
+                        values[n, s, at] = bilinear(thumbnail, x, y)
+                        ours, theirs = ours + values[0, s, at], theirs + values[n, s, at]
+        gain = min(max(ours / theirs, 1 / MAX_GAIN), MAX_GAIN)
         for s in range(len(segments)):
             squares, samples = 0.0, 0
-            for i in range(along * inwards):
-                if values[frame, s, i] >= 0:
-                    squares, samples = (
-                        squares + (values[frame, s, i] * ours / theirs - values[own, s, i]) ** 2,
-                        samples + 1,
-                    )
-            errors[frame, s] = np.sqrt(squares / samples) if samples >= along // 2 else NO_BETTER
-    for s in range(len(segments)):
-        strip = values[own, s].reshape(inwards, along)
-        errors[own, s] = np.sqrt(((strip[1:] - strip[0]) ** 2).mean())
+            for i in range(0 if n else along, along * inwards):
+                if values[n, s, i] >= 0:
+                    squares += (values[n, s, i] * gain - values[0, s, i if n else i % along]) ** 2
+                    samples += 1
+            errors[n, s] = np.sqrt(squares / samples) if samples >= along // 2 else UNSEEN
     return errors

@@ -80,7 +80,7 @@ def _exposure(frame: Frame, donor: Frame, mesh: Mesh, donor_mesh: Mesh, layout: 
     levels = [(1.0, 0.0)] * len(frame.planes)
     if donor is frame:
         return levels
-    points = np.stack([mesh, donor_mesh]).reshape(2, -1, 2) + 0.5
+    points = np.stack([mesh[::2, ::2], donor_mesh[::2, ::2]]).reshape(2, -1, 2) + 0.5
     shared = ((points >= 0) & (points < (layout.width, layout.height))).all(axis=(0, 2))
     if shared.sum() < MIN_OVERLAP_NODES:
         return levels

@@ -11,6 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 LANES = 8
+SLACK = 0.01  # by which a fraction may overshoot, so that a shift that hovers at a whole pixel stays fast
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 # OpenCV's bicubic misplaces the picture by up to 0.05 px, which shows as jitter. The odd terms of Lagrange's cubic do
@@ -59,35 +60,46 @@ def _interpolate(taps: list[Vector], t: Vector, crispness: Vector) -> Vector:
 
 
 @intrinsic
-def bicubic(_: Any, source: Any, rows: Any, terms: Any, target: Any, at: Any) -> Any:
-    """Write eight pixels to `target[at:]`.
+def bicubic(_: Any, source: Any, rows: Any, u: Any, v: Any, whole: Any, levels: Any, line: Any, at: Any) -> Any:
+    """Write eight pixels to `line[at:]`, and return how many are right: those before the whole offset changes.
 
-    `rows` are the four indices in `source` where the first pixel's rows of taps begin. `terms` are float32: the first
-    pixel's fraction across and its change a pixel, the same down, a gain, an offset, the largest value allowed
-    and the kernel's crispness.
+    `rows` are the four indices in `source` where the first pixel's rows of taps begin. `u` and `v` are the float32 shifts,
+    across and down, along the line; `whole` is their floor at `at`. `levels` are float32: a gain, an offset, the
+    largest whole value allowed and the kernel's crispness.
     """
 
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         samples = ir.VectorType(context.get_data_type(source.dtype), LANES)
-        words = ir.VectorType(ir.IntType(32), LANES)
+        words, mask = ir.VectorType(ir.IntType(32), LANES), ir.IntType(LANES)
 
-        def pointer(argument: int, index: Any) -> Any:
-            data = context.make_array(signature.args[argument])(context, builder, arguments[argument]).data
-            return builder.bitcast(builder.gep(data, [index]), samples.as_pointer())
+        def pointer(kind: Any, array: Any, index: Any, vector: ir.VectorType) -> Any:
+            data = context.make_array(kind)(context, builder, array).data
+            return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
-        def load(row: int, column: int) -> Vector:
+        def taps(row: int, column: int) -> Vector:
             start = builder.extract_value(arguments[1], row)
-            loaded = builder.load(pointer(0, builder.add(start, start.type(column))), align=1)
-            return Vector(builder, builder.sitofp(builder.zext(loaded, words), FLOATS))
+            loaded = builder.load(
+                pointer(source, arguments[0], builder.add(start, start.type(column)), samples), align=1
+            )
+            return Vector(builder, loaded if samples == FLOATS else builder.sitofp(builder.zext(loaded, words), FLOATS))
 
-        x, x_slope, y, y_slope, gain, offset, peak, crispness = (
-            Vector(builder, builder.extract_value(arguments[2], term)) for term in range(8)
-        )
-        lane = Vector(builder, ir.Constant(FLOATS, [float(n) for n in range(LANES)]))
-        x, y = x + x_slope * lane, y + y_slope * lane
-        across = [_interpolate([load(row, column) for column in range(4)], x, crispness) for row in range(4)]
-        value = _interpolate(across, y, crispness) * gain + (offset + 0.5)
-        value = value.limited(">", Vector(builder, 0.0)).limited("<", peak)
-        builder.store(builder.trunc(builder.fptosi(value.value, words), samples), pointer(3, arguments[4]), align=1)
+        def fraction(axis: int) -> Vector:
+            shift = pointer(u, arguments[2 + axis], arguments[7], FLOATS)
+            return Vector(builder, builder.load(shift, align=1)) - Vector(
+                builder, builder.extract_value(arguments[4], axis)
+            )
 
-    return types.void(source, rows, terms, target, at), generate
+        x, y = fraction(0), fraction(1)
+        gain, offset, peak, crispness = (Vector(builder, builder.extract_value(arguments[5], n)) for n in range(4))
+        across = [_interpolate([taps(row, column) for column in range(4)], x, crispness) for row in range(4)]
+        value = _interpolate(across, y, crispness) * gain + offset
+        result = value.value
+        if samples != FLOATS:
+            value = (value + 0.5).limited(">", Vector(builder, 0.0)).limited("<", peak)
+            result = builder.trunc(builder.fptosi(value.value, words), samples)
+        builder.store(result, pointer(line, arguments[6], arguments[7], samples), align=1)
+        inside = (x - x * x).limited("<", y - y * y)  # negative where a fraction has left 0 to 1
+        wrong = builder.bitcast(builder.fcmp_ordered("<", inside.value, Vector(builder, -SLACK).value), mask)
+        return builder.zext(builder.cttz(wrong, ir.IntType(1)(0)), ir.IntType(64))
+
+    return types.int64(source, rows, u, v, whole, levels, line, at), generate

@@ -1,12 +1,13 @@
 """Resampling one plane through a mesh, cell by cell, over what is already there."""
 
 import math
+from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from stabilize.frames import Plane
+from stabilize.kernels import inlined, kernel
 from stabilize.render.lanes import LANES, bicubic
 
 SKIP, REPLACE, BLEND = 0, 1, 2
@@ -15,6 +16,7 @@ SKIP, REPLACE, BLEND = 0, 1, 2
 CRISP = 3 / 8  # half-way between pixels, this kernel is OpenCV's bicubic
 NEUTRAL = 1 / 4  # Lagrange's cubic: softer, but it amplifies no frequency, so it can be repeated
 
+ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 PATCH = LANES + 3  # columns that eight pixels' taps span
 
 
@@ -32,6 +34,7 @@ def paint(
 ) -> None:
     """Set target[y, x] to gain * source[(y, x) + shift] + offset in the cells that `modes` names.
 
+    Planes are uint8, uint16 or float32; whole samples are clipped to `peak`.
     `shift_px` is (rows, columns, 2) as (x, y), at nodes from corner to corner; `modes` is (rows - 1, columns - 1).
     """
     if source.strides[1] != source.itemsize or source.strides[0] < 0:
@@ -41,18 +44,35 @@ def paint(
     length = (source.shape[0] - 1) * stride + source.shape[1]
     flat = np.lib.stride_tricks.as_strided(source, (length,), (source.itemsize,), writeable=False)
     levels = np.float32(gain), np.float32(offset), np.float32(peak), np.float32(crispness)
-    _paint(target, flat, stride, shift_px, modes, levels, feather_px)
+    _paint(
+        target,
+        flat,
+        stride,
+        shift_px,
+        modes,
+        levels,
+        np.float32(feather_px),
+        ZERO if target.dtype.kind == "f" else HALF,
+    )
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
-def _cover(position: float, shift: float, size: int, feather_px: float) -> float:
+@inlined
+def _cover(position: Any, shift: Any, size: Any, feather_px: Any) -> Any:
     """How much of a pixel the source supplies along one axis: the fade is no wider than the gap beyond it."""
-    there = position + shift
-    inside = there + 0.5 if shift < 0 else size - 0.5 - there
-    return min(max(inside / min(max(abs(shift), 0.5), feather_px), 0.0), 1.0)
+    inside = position + shift + HALF if shift < 0 else size - HALF - position - shift
+    return min(max(inside / min(max(abs(shift), HALF), feather_px), ZERO), ONE)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined
+def _spread(nodes: NDArray[np.float32], edges: Any, first: int, end: int, cell_px: float, line: Any) -> None:
+    """Interpolate a row of nodes to the pixels of some of its cells."""
+    for column in range(first, end):
+        slope = (nodes[column + 1] - nodes[column]) / cell_px
+        for x in range(edges[column], edges[column + 1]):
+            line[np.uint64(x)] = nodes[column] + slope * (x - column * cell_px)
+
+
+@kernel
 def _paint(
     target: Plane,
     source: Plane,
@@ -60,57 +80,58 @@ def _paint(
     shift: NDArray[np.float32],
     modes: NDArray[np.uint8],
     levels: tuple[np.float32, ...],
-    feather_px: float,
+    feather_px: np.float32,
+    rounding: np.float32,
 ) -> None:
     height, width = target.shape
     rows, columns = modes.shape
     cell_width, cell_height = max(width - 1, 1) / columns, max(height - 1, 1) / rows
     line, patch = np.empty(width + LANES, target.dtype), np.empty(4 * PATCH, target.dtype)
-    for y in range(height):
-        row = min(int(y / cell_height), rows - 1)
-        down = y / cell_height - row
-        out = target[y]
-        for column in range(columns):
-            mode = modes[row, column]
+    edges, ends = np.empty(columns + 1, np.int64), np.empty(columns + 1, np.int64)
+    for column in range(columns + 1):
+        edges[column] = width if column == columns else min(math.ceil(column * cell_width), width)
+    lines = np.zeros((6, width + LANES), np.float32)
+    u, v, u_above, v_above, u_below, v_below = lines[0], lines[1], lines[2], lines[3], lines[4], lines[5]
+    for row in range(rows):
+        # Neighbouring cells of one mode make a span, and `ends` leads from each span's first cell to the next span's.
+        for column in range(columns - 1, -1, -1):
+            joined = column + 1 < columns and modes[row, column] == modes[row, column + 1]
+            ends[column] = ends[column + 1] if joined else column + 1
+        column = 0
+        while column < columns:
+            mode, first, end = modes[row, column], edges[column], edges[ends[column]]
+            for n in range(4 * (mode != SKIP)):
+                _spread(shift[row + n // 2, :, n % 2], edges, column, ends[column], cell_width, lines[2 + n])
+            column = ends[column]
             if mode == SKIP:
                 continue
-            left = column * cell_width
-            first, end = math.ceil(left), width if column == columns - 1 else math.ceil((column + 1) * cell_width)
-            u = shift[row, column, 0] * (1 - down) + shift[row + 1, column, 0] * down
-            v = shift[row, column, 1] * (1 - down) + shift[row + 1, column, 1] * down
-            du = (shift[row, column + 1, 0] * (1 - down) + shift[row + 1, column + 1, 0] * down - u) / cell_width
-            dv = (shift[row, column + 1, 1] * (1 - down) + shift[row + 1, column + 1, 1] * down - v) / cell_width
-            u, v = u - du * left, v - dv * left
-            x = first
-            while x < end:
-                whole_u, whole_v = math.floor(u + du * x), math.floor(v + dv * x)
-                part_u, part_v = u + du * x - whole_u, v + dv * x - whole_v
-                terms = (np.float32(part_u), np.float32(du), np.float32(part_v), np.float32(dv), *levels)
-                tap_x, tap_y = x + whole_u - 1, y + whole_v - 1
-                direct = mode == REPLACE and x + LANES <= width
-                if 0 <= tap_x <= width - PATCH and 0 <= tap_y <= height - 4:
-                    at = tap_y * stride + tap_x
-                    starts = (at, at + stride, at + 2 * stride, at + 3 * stride)
-                    if direct and (end - x >= LANES or (column + 1 < columns and modes[row, column + 1] == REPLACE)):
-                        bicubic(source, starts, terms, target, y * width + x)
-                    else:
-                        direct = False
-                        bicubic(source, starts, terms, line, x)
-                else:
-                    direct = False
+            span = range(np.uint64(first), np.uint64(end))
+            bottom = height if row == rows - 1 else min(math.ceil((row + 1) * cell_height), height)
+            for y in range(math.ceil(row * cell_height), bottom):
+                down, out = np.float32(y / cell_height - row), target[y]
+                for i in span:
+                    u[i] = u_above[i] + (u_below[i] - u_above[i]) * down
+                for i in span:
+                    v[i] = v_above[i] + (v_below[i] - v_above[i]) * down
+                x = first
+                while x < end:
+                    whole = np.floor(u[np.uint64(x)]), np.floor(v[np.uint64(x)])
+                    tap_x, tap_y = x + int(whole[0]) - 1, y + int(whole[1]) - 1
+                    if 0 <= tap_x <= width - PATCH and 0 <= tap_y <= height - 4:
+                        at = tap_y * stride + tap_x
+                        starts = (at, at + stride, at + 2 * stride, at + 3 * stride)
+                        x += max(bicubic(source, starts, u, v, whole, levels, line, x), 1)
+                        continue
                     for j in range(4):
                         at = min(max(tap_y + j, 0), height - 1) * stride
-                        for i in range(PATCH):
-                            patch[np.uint64(j * PATCH + i)] = source[np.uint64(at + min(max(tap_x + i, 0), width - 1))]
-                    bicubic(patch, (0, PATCH, 2 * PATCH, 3 * PATCH), terms, line, x)
-                # The lanes past a change of whole offset are wrong, and the next step writes over them.
-                count = min(LANES, end - x)
-                while count > 1 and not (0 <= part_u + du * (count - 1) < 1 and 0 <= part_v + dv * (count - 1) < 1):
-                    count -= 1
-                if not direct:
-                    for i in range(x, x + count):
-                        share = 1.0
-                        if mode == BLEND:
-                            share = _cover(i, u + du * i, width, feather_px) * _cover(y, v + dv * i, height, feather_px)
-                        out[np.uint64(i)] = out[np.uint64(i)] * (1 - share) + line[np.uint64(i)] * share + 0.5
-                x += count
+                        for k in range(PATCH):
+                            patch[np.uint64(j * PATCH + k)] = source[np.uint64(at + min(max(tap_x + k, 0), width - 1))]
+                    x += max(bicubic(patch, (0, PATCH, 2 * PATCH, 3 * PATCH), u, v, whole, levels, line, x), 1)
+                if mode == REPLACE:
+                    for i in span:
+                        out[i] = line[i]
+                    continue
+                for i in span:
+                    share = _cover(np.float32(np.int32(i)), u[i], np.float32(width), feather_px)
+                    share *= _cover(np.float32(y), v[i], np.float32(height), feather_px)
+                    out[i] = np.float32(out[i]) * (ONE - share) + np.float32(line[i]) * share + rounding

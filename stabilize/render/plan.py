@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from stabilize.alignment.planar import Matrix, transformed
 from stabilize.camera.correction import COUNT, ZOOM, Array, Basis
@@ -16,9 +18,9 @@ from stabilize.camera.motion import Motion
 from stabilize.camera.path import Bounds, Wish, bounded, locked, solve_path
 from stabilize.camera.shot import Shot
 from stabilize.camera.view import PX, View
-from stabilize.camera.wobble import wobble
+from stabilize.camera.wobble import shake, wobble
 from stabilize.options import Options
-from stabilize.render.borders import FREE_DEPTH, MAX_DEPTH, Rim, Seams
+from stabilize.render.borders import FREE_DEPTH, MAX_DEPTH, OFFSETS, Rim, Seams
 
 Proposal = tuple[Motion, Array | None]
 """A frame's motion, and the mesh that a method wants for it at `View.nodes`; None leaves the path to `options.path`."""
@@ -28,7 +30,8 @@ LOOK_AHEAD = 7.0  # in units of the smoothing time; a frame further away moves a
 LOOK_AHEAD_FRAMES = (60, 1500)
 LOCK_LOOK_AHEAD_FRAMES = 300
 LOCK_MARGIN = 0.5  # of the border, kept back when a lock chooses its zoom with more of the shot still to come
-WINDOW_FRAMES = 240  # settled at a time, at least
+WINDOW_FRAMES = 60  # settled at a time, at least
+CONTEXT_FRAMES = int(OFFSETS.max())  # no frame's wobble or donors depend on one further away
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class _Key:
     motion: Motion
     wanted: Array | None
     followers: list[Motion] = field(default_factory=list)
+    local: NDArray[np.float32] | None = None  # the correction beyond a homography, at the nodes of the source
+    seams: Seams | None = None
+    surveyed: bool = False
 
 
 def plans(proposals: Iterable[Proposal], view: View, options: Options, *, fps: float, reach: int) -> Iterator[Plan]:
@@ -56,7 +62,6 @@ def plans(proposals: Iterable[Proposal], view: View, options: Options, *, fps: f
     planner = _Planner(view, options, reach)
     look_ahead = int(np.clip(LOOK_AHEAD * options.smooth * fps, *LOOK_AHEAD_FRAMES))
     look_ahead = LOCK_LOOK_AHEAD_FRAMES if options.path == "lock" else look_ahead
-    context = max(reach, 8)
     keys: list[_Key] = []
     settled = np.zeros((0, COUNT))
     for number, (motion, wanted) in enumerate(proposals):
@@ -66,10 +71,10 @@ def plans(proposals: Iterable[Proposal], view: View, options: Options, *, fps: f
         if keys and motion.kind == "first":
             yield from planner.window(keys, settled, len(keys))
             keys, settled = [], settled[:0]
-        elif len(keys) - len(settled) >= max(WINDOW_FRAMES, look_ahead) + look_ahead:
+        elif len(keys) - len(settled) >= max(WINDOW_FRAMES, look_ahead // 2) + look_ahead:
             end = len(keys) - look_ahead
             yield from planner.window(keys, settled, end)
-            keys, settled = keys[end - context :], planner.corrections[end - context : end]
+            keys, settled = keys[end - CONTEXT_FRAMES :], planner.corrections[end - CONTEXT_FRAMES : end]
         keys.append(_Key(number, motion, wanted))
     if keys:
         yield from planner.window(keys, settled, len(keys))
@@ -90,50 +95,64 @@ class _Planner:
             yield from self._with_followers(keys[0], Plan(keys[0].motion, np.eye(3), view.nodes), 0.0)
             return
         shot = Shot([key.motion for key in keys], view)
-        wish, local = self._wish(shot, keys)
-        seams = self._seams(shot, keys) if options.borders == "fill" else []
-        depth = [seam.depth for seam in seams] if seams else FREE_DEPTH if options.borders == "crop" else MAX_DEPTH
-        if options.path == "lock" and not len(settled) and end < len(keys):
-            depth = np.multiply(depth, 1 - LOCK_MARGIN)
-        outward = (local.reshape(len(keys), -1, 2)[:, self.rim.nodes] * self.rim.normals).sum(axis=-1)
-        border = Bounds(basis.along(self.rim.points, self.rim.normals), (np.asarray(depth) - outward) / PX)
-        bounds = bounded(border._replace(room=np.maximum(border.room, FREE_DEPTH / PX / 2)), self.max_zoom)
+        self._survey(shot, keys)
+        margin = LOCK_MARGIN if options.path == "lock" and not len(settled) and end < len(keys) else 0
+        bounds = self._bounds(keys, margin)
         solve = partial(solve_path, shot, basis, bounds, settled, smooth_s=options.smooth, rigid=options.rigid)
+        wish = locked(len(keys)) if options.path == "lock" else None
         if options.path == "cinema":
             from stabilize.camera.cinema import cinema  # SciPy's optimisers are slow to import
 
             wish = cinema(shot, basis, bounds, solve(), len(settled))
-        self.corrections = solve(wish=locked(len(keys)) if options.path == "lock" else wish)
-        for index in range(len(settled), end):
+        elif any(key.wanted is not None for key in keys):
+            wanted = basis.fitted(np.array([view.nodes if k.wanted is None else k.wanted for k in keys]) - view.nodes)
+            wish = Wish(wanted, basis.steps(wanted, shot.transforms), exact=False)
+        self.corrections = solve(wish=wish)
+        for index, key in enumerate(keys[len(settled) : end], len(settled)):
             matrix = basis.matrices(self.corrections[index])
-            mesh = transformed(matrix, view.nodes)
-            mesh += view.sample(local[index], mesh)
-            donors = seams[index].donors(shot, mesh) if seams else []
-            plan = Plan(keys[index].motion, matrix, mesh, tuple((keys[i].number, m) for i, m in donors))
-            yield from self._with_followers(keys[index], plan, self.corrections[index, ZOOM])
+            mesh = np.asarray(cv2.perspectiveTransform(view.nodes, matrix))
+            if key.local is not None:
+                mesh += view.sample(key.local, mesh)
+            donors = key.seams.donors(shot, index, mesh) if key.seams else []
+            plan = Plan(key.motion, matrix, mesh, tuple((keys[i].number, m) for i, m in donors))
+            yield from self._with_followers(key, plan, self.corrections[index, ZOOM])
 
-    def _wish(self, shot: Shot, keys: list[_Key]) -> tuple[Wish | None, Array]:
-        """Return the path to stay near, if any, and each frame's local correction, at the nodes of the source."""
-        view, basis = self.view, self.basis
-        local = np.zeros((len(keys), *view.nodes.shape), np.float32)
-        if all(key.wanted is None for key in keys):
-            return None, local if self.options.rigid else wobble(shot, basis)
-        meshes = np.array([view.nodes if key.wanted is None else key.wanted for key in keys])
-        corrections = basis.fitted(meshes - view.nodes)
-        if not self.options.rigid:
-            for index, matrix in enumerate(basis.matrices(corrections)):
-                rest = (meshes[index] - transformed(matrix, view.nodes)).astype(np.float32)
-                local[index] = view.sample(rest, transformed(np.linalg.inv(matrix), view.nodes))
-        return Wish(corrections, basis.steps(corrections, shot.transforms), exact=False), local
-
-    def _seams(self, shot: Shot, keys: list[_Key]) -> list[Seams]:
-        numbers, thumbnails = np.array([key.number for key in keys]), np.array(shot.thumbnails)
+    def _survey(self, shot: Shot, keys: list[_Key]) -> None:
+        """Find each key's local correction and seams, unless an earlier window held all that they depend on."""
+        numbers, shaken = np.array([key.number for key in keys]), shake(shot, self.basis)
+        stretch = (shot.confidences == 0).cumsum()  # Pixels cannot be followed across a move that was not measured.
         firsts = numbers.searchsorted(numbers + [len(key.followers) for key in keys] - self.reach)
-        lasts = numbers.searchsorted(numbers + self.reach, side="right") - 1
-        return [
-            Seams(shot, self.rim, thumbnails, index, min(int(firsts[index]), index), int(lasts[index]))
-            for index in range(len(keys))
-        ]
+        firsts = np.maximum(firsts, stretch.searchsorted(stretch))
+        lasts = (
+            np.minimum(numbers.searchsorted(numbers + self.reach, "right"), stretch.searchsorted(stretch, "right")) - 1
+        )
+        for index, key in enumerate(keys):
+            if key.surveyed:
+                continue
+            key.surveyed = index + CONTEXT_FRAMES < len(keys)
+            if key.wanted is not None and not self.options.rigid:
+                key.local = self._beyond_homography(key.wanted)
+            elif not self.options.rigid:
+                key.local = wobble(shot, index, shaken)
+            if self.options.borders == "fill":
+                key.seams = Seams(shot, self.rim, index, min(int(firsts[index]), index), int(lasts[index]))
+
+    def _beyond_homography(self, mesh: Array) -> NDArray[np.float32]:
+        nodes = self.view.nodes
+        matrix = self.basis.matrices(self.basis.fitted(mesh - nodes))
+        rest = (mesh - transformed(matrix, nodes)).astype(np.float32)
+        return self.view.sample(rest, transformed(np.linalg.inv(matrix), nodes))
+
+    def _bounds(self, keys: list[_Key], margin: float) -> Bounds:
+        rim, unfilled = self.rim, FREE_DEPTH if self.options.borders == "crop" else MAX_DEPTH
+        room = np.empty((len(keys), len(rim.nodes)))
+        for row, key in zip(room, keys, strict=True):
+            row[:] = (key.seams.depth if key.seams else unfilled) * (1 - margin)
+            if key.local is not None:
+                row -= (key.local.reshape(-1, 2)[rim.nodes] * rim.normals).sum(axis=-1)
+        # Some correction must always be allowed, whatever the local one asks.
+        least = FREE_DEPTH / 2 - (1 - 1 / self.max_zoom) * rim.edges / 2
+        return bounded(Bounds(self.basis.along(rim.points, rim.normals), np.maximum(room, least) / PX), self.max_zoom)
 
     def _with_followers(self, key: _Key, plan: Plan, zoom: float) -> Iterator[Plan]:
         yield plan

@@ -9,11 +9,10 @@ from stabilize.frames import Clip, Frame
 from stabilize.options import Options
 from stabilize.progress import Progress, counted
 from stabilize.render.compose import compose
-from stabilize.render.plan import Plan, Proposal, plans
+from stabilize.render.plan import CONTEXT_FRAMES, WINDOW_FRAMES, Plan, Proposal, plans
 from stabilize.threads import CORES, ahead, mapped
 
-FILL_REACH_FRAMES = 15  # how far away a donor may be
-FILL_BYTES = 500e6  # and the most that the frames held for that may take
+FILL_BYTES = 500e6  # the most that the frames held as donors may take
 
 OnPlan = Callable[[int, Plan, View], None]
 """Gets each frame's number and plan."""
@@ -22,18 +21,19 @@ OnPlan = Callable[[int, Plan, View], None]
 def render(
     clip: Clip, proposals: Iterable[Proposal], options: Options, progress: Progress, on_plan: OnPlan | None = None
 ) -> Iterator[Frame]:
-    """Yield the corrected frames. The clip is read here once more, some hundreds of frames behind `proposals`."""
+    """Yield the corrected frames. The clip is read here once more, a few seconds behind `proposals`."""
     layout, view = clip.layout, View(clip.layout)
     samples = sum(layout.width * layout.height / (across * down) for across, down in layout.steps)
     affordable = int(FILL_BYTES / (samples * (1 if layout.depth == 8 else 2)) / 2)
-    reach = min(FILL_REACH_FRAMES, affordable) if options.borders == "fill" else 0
+    reach = min(CONTEXT_FRAMES, affordable) if options.borders == "fill" else 0
     measured = counted(proposals, progress, "measuring", clip.frame_count)
 
     def jobs() -> Iterator[tuple[Plan, Frame, list[Frame]]]:
         frames = ahead(clip.frames(), 2)
         held: deque[Frame] = deque(maxlen=2 * reach + 1)
         read = 0
-        for number, plan in enumerate(ahead(plans(measured, view, options, fps=clip.fps, reach=reach))):
+        # Plans come a window at a time. With one in hand, rendering goes on while the next is measured.
+        for number, plan in enumerate(ahead(plans(measured, view, options, fps=clip.fps, reach=reach), WINDOW_FRAMES)):
             for frame in islice(frames, number + reach + 1 - read):
                 held.append(frame)
                 read += 1

@@ -1,0 +1,31 @@
+"""What the compiled inner loops share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile a function on first use and keep it on disk. It runs without the GIL, so threads overlap."""
+    return cast(F, njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
+
+
+def inlined(function: F) -> F:
+    """Compile a small function into each kernel that calls it."""
+    return cast(F, njit(fastmath=True, error_model="numpy", inline="always")(function))
+
+
+@inlined
+def bilinear(image: NDArray[Any], x: float, y: float) -> Any:
+    """Sample a 2-D array between its elements; beyond its edge, the edge holds."""
+    x, y = min(max(x, 0.0), image.shape[1] - 1.001), min(max(y, 0.0), image.shape[0] - 1.001)
+    i, j, one = np.uint64(int(x)), np.uint64(int(y)), np.uint64(1)  # unsigned, or Numba checks for negative indices
+    x, y = x - int(x), y - int(y)
+    upper = image[j, i] * (1 - x) + image[j, i + one] * x
+    lower = image[j + one, i] * (1 - x) + image[j + one, i + one] * x
+    return upper * (1 - y) + lower * y
