@@ -11,18 +11,18 @@ from stabilize.cycle.canvas import FINE_PEAK, Canvas
 from stabilize.cycle.pictures import Picture
 from stabilize.cycle.schedule import batched
 from stabilize.frames import Plane
-from stabilize.networks.frozen_refiner import Restorer
+from stabilize.networks.frozen_refiner import STRIDE, Restorer
 from stabilize.threads import mapped
 
 STRIP_PIXELS = 500_000  # the network sees a large frame in strips, which bounds its memory
-OVERLAP_PX = 12  # of strips: as far as the network sees
+OVERLAP_PX = 4 * STRIDE  # of strips; the network makes little of what is further away
 
 
 def refined(pictures: Iterable[Picture], canvas: Canvas, refiner: Restorer, batch: int) -> Iterator[Picture]:
     """Yield each picture with its detail restored."""
     layout = canvas.layout
     strips = -(-layout.width * layout.height // STRIP_PIXELS)
-    rows = -(-layout.height // (2 * strips)) * 2
+    rows = -(-layout.height // (STRIDE * strips)) * STRIDE
     scales = np.array([1 / (FINE_PEAK + 1)] + [0.5**layout.depth] * 4, np.float32)
 
     def aligned(picture: Picture) -> tuple[Picture, list[Plane]]:

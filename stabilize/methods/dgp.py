@@ -34,6 +34,7 @@ GPU_BATCH_PIXELS = 2_000_000  # eight frames of 640x360
 def stabilize(clip: Clip, options: Options, progress: Progress, on_plan: OnPlan | None = None) -> Iterator[Frame]:
     """Yield the stabilized frames."""
     stabilizer, refiner = map(str, weight_files(options.weights).values())
+    options = replace(options, weights=stabilizer)
     networks = load_network(stabilizer, options.device), load_refiner(refiner, options.device)
     return counted(cycled(clip, options, *networks, progress, on_plan), progress, "interpolating", clip.frame_count)
 
@@ -49,7 +50,7 @@ def cycled(
     """Yield the frames of the cycle, run with the given networks. Each pass holds three frames or so at a time."""
     canvas = Canvas(clip.layout)
     batch = 1 if network.device == "cpu" else max(GPU_BATCH_PIXELS // (clip.layout.width * clip.layout.height), 1)
-    frames = originals(_camera_steadied(clip, options, network, progress, on_plan), canvas)
+    frames = originals(_camera_steadied(clip, options, progress, on_plan), canvas)
     pictures: Iterable[Picture] = entered(frames, canvas, network, batch)
     for _ in range(options.m):
         if options.interpolator:
@@ -82,7 +83,7 @@ def weight_files(weights: str | None) -> dict[str, Path]:
 
 
 def _camera_steadied(
-    clip: Clip, options: Options, network: PairNetwork, progress: Progress, on_plan: OnPlan | None
+    clip: Clip, options: Options, progress: Progress, on_plan: OnPlan | None
 ) -> Iterator[tuple[Frame, Kind, float]]:
     """Yield each frame after the camera's part of all passes, with its kind and how far that moved it, in pixels."""
     planned: deque[tuple[Kind, float]] = deque()
@@ -93,7 +94,7 @@ def _camera_steadied(
         if on_plan:
             on_plan(number, plan, view)
 
-    motions = measure(clip, network, anchored=options.path == "lock")
+    motions = measure(clip, options)
     wanted: Iterable[Proposal] = ((motion, None) for motion in motions)  # the other paths are the planner's
     if options.path == "smooth":
         wanted = proposals(motions, View(clip.layout), pulls(options.k) * options.m)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stabilize.networks.refiner import Refiner
 
 ARCHITECTURE = "attention-resnet"
+STRIDE = 4  # the side of the cells that the ResNet sees
 Array = NDArray[np.float32]
 
 Restorer = Callable[[Array], Array]
@@ -28,8 +29,8 @@ def load_refiner(weights: str | None = None, device: Device = "auto") -> Restore
 
     def restore(stacks: Array) -> Array:
         height, width = stacks.shape[2:]
-        if height % 2 or width % 2:
-            stacks = np.pad(stacks, ((0, 0), (0, 0), (0, height % 2), (0, width % 2)), mode="edge")
+        if height % STRIDE or width % STRIDE:
+            stacks = np.pad(stacks, ((0, 0), (0, 0), (0, -height % STRIDE), (0, -width % STRIDE)), mode="edge")
         return run(stacks)[:, :height, :width]
 
     return restore

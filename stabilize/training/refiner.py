@@ -21,6 +21,7 @@ from stabilize.training.refiner_pairs import PASSES, Examples
 from stabilize.training.task import Config, Task, Validation
 
 PATCH_PX, CROP_PX = 96, 48  # the side of a pair, and of the part of it that a step trains on
+STEPS, STEPS_A_PAIR, MOST_PAIRS = 10_000, 8, 8192
 HELD_OUT_SEED = 1_000_003
 AGREEMENT = 0.006  # of the sample range, up to ten times this: where the neighbours' share has fallen to a quarter
 GRAIN, FLICKER = 0.008, 0.03  # the most, RMS
@@ -43,7 +44,8 @@ def gradient_map(pictures: Tensor) -> Tensor:
 
 def task(config: Config) -> Task:
     """Return the refiner's training task. Pairs are dear, so they are made once and varied when drawn."""
-    chosen = config.chosen(width=16, blocks=2, attention=True, gradient=1.0, pairs=768)
+    enough = min(max((config.steps or STEPS) // STEPS_A_PAIR, 6), MOST_PAIRS)
+    chosen = config.chosen(width=16, blocks=2, attention=True, gradient=1.0, pairs=enough)
     for name, low in (("width", 2), ("blocks", 0), ("gradient", 0), ("pairs", 2)):
         check_range(name, chosen[name], low)
     network = Refiner(chosen["width"], chosen["blocks"], chosen["attention"])
@@ -76,9 +78,9 @@ def task(config: Config) -> Task:
         sample=sample,
         losses=losses,
         validate=lambda average: validate(average, held_out),
-        steps=20_000,
+        steps=STEPS,
         batch=16,
-        rate=3e-3,
+        rate=5e-3,
         provenance={"data": origin, "init": "trained weights" if config.init not in (None, "none") else "random"},
         notes=(f"training on {len(bank.truth)} patches of {origin}",),
         export=frozen_refiner.freeze,
