@@ -19,11 +19,11 @@ from stabilize.networks.frozen import PairNetwork
 from stabilize.networks.pyramid import CELL_PX, WIDE_CELL_PX, Array
 from stabilize.threads import CORES, ahead, mapped
 
-LEVELS = 5  # enough for an eighth of the picture's width a frame
+LEVELS = 6  # enough for a fifth of the picture's width a frame
 GPU_BATCH = 32  # pairs
 FAINT = 0.1  # the mean square contrast, of about 1, at which a cell's say is halved
 MATCH = (0.6, 0.9)  # the correlations at which a cell counts as found not at all, and fully
-LEAST_FOUND = 0.1  # the share of a picture's texture that must be found in another for both to be of one shot
+LEAST_FOUND = 0.15  # the share of a picture's texture that must be found in another for both to be of one shot
 SURE_FOUND = 0.3
 LEAST_TEXTURE = 0.01  # the share of cells with something to see, under which a picture is blank
 SPREAD_CELLS = 0.8  # sigma of the average that takes what the sheet leaves to the mesh
@@ -40,7 +40,7 @@ class Step:
 class _Picture:
     def __init__(self, luma: Array, time_s: float) -> None:
         self.luma, self.time_s, self.half = luma, time_s, halved(luma)
-        self.detail = pyramid.build(self.half, 1, CELL_PX)[0]
+        self.details = pyramid.build(self.half, 2, CELL_PX)
 
 
 @dataclass(frozen=True)
@@ -78,18 +78,25 @@ def _matches(pairs: Sequence[tuple[_Picture, _Picture]], network: PairNetwork, v
 
 
 def _checked(earlier: _Picture, picture: _Picture, flow_px: Array, view: View) -> _Match:
-    """Judge a flow by how alike it makes the two pictures, at half their size."""
-    where = cv2.resize(flow_px / 2, picture.detail.shape[::-1])
-    moved = cv2.remap(earlier.detail, where, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)  # type: ignore[call-overload]
-    error, product = (cv2.blur(sums, (3, 3)) for sums in pyramid.evidence(picture.detail, moved, CELL_PX)[5:7])
-    contrast = np.maximum(error / 2 + product, 1e-9).ravel()
-    texture = contrast / (contrast + FAINT)
-    evidence = texture * np.interp(product.ravel() / contrast, MATCH, (0, 1))
-    found = float(evidence.sum() / max(texture.sum(), LEAST_TEXTURE * len(texture)))
+    """Judge a flow by how alike it makes the two pictures: at half their size, and at a quarter, which forgives blur."""
+    evidence, found = _likeness(earlier.details[0], picture.details[0], flow_px / 2)
+    if found < SURE_FOUND:
+        found = max(found, _likeness(earlier.details[1], picture.details[1], flow_px / 4)[1])
     flow = _complex(flow_px * (2 * np.array(view.extent) / view.size)).ravel()
     unmoved = evidence @ np.abs(flow) <= REPEAT_SHIFT * evidence.sum()
     same = unmoved and np.abs(cv2.blur(picture.half - earlier.half, (5, 5))).max() * 255 < REPEAT_LEVELS
     return _Match(picture, flow, evidence, found, bool(same))
+
+
+def _likeness(earlier: Array, later: Array, flow_px: Array) -> tuple[Weights, float]:
+    """Return each cell's evidence, and the share of the texture that was found."""
+    where = cv2.resize(flow_px, later.shape[::-1])
+    moved = cv2.remap(earlier, where, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)  # type: ignore[call-overload]
+    error, product = (cv2.blur(sums, (3, 3)).ravel() for sums in pyramid.evidence(later, moved, CELL_PX)[5:7])
+    contrast = np.maximum(error / 2 + product, 1e-9)
+    texture = contrast / (contrast + FAINT)
+    evidence = texture * np.interp(product / contrast, MATCH, (0, 1))
+    return evidence, float(evidence.sum() / max(texture.sum(), LEAST_TEXTURE * len(texture)))
 
 
 def _sorted(matches: Iterator[_Match], network: PairNetwork, view: View) -> Iterator[tuple[Kind, _Match]]:
