@@ -1,5 +1,6 @@
 """`stabilize.align`: two RGB-D views, as files, arrays or tensors."""
 
+from functools import partial
 from typing import Any
 
 from stabilize.alignment.result import Alignment
@@ -49,6 +50,7 @@ def pair_of_views(pictures: Any, camera: Any, depth_scale: float | None, mask: A
     roles = ("the first picture", "the first depth", "the second picture", "the second depth")
     arrays, names = zip(*map(named_array, pictures, roles), strict=True)
     mask, mask_name = (None, None) if mask is None else named_array(mask, "the mask")
-    first = make_view(*arrays[:2], camera, size=size, depth_scale=depth_scale, mask=mask, names=(*names[:2], mask_name))
+    checked = partial(make_view, camera=camera, size=size, depth_scale=depth_scale)
+    first = checked(arrays[0], arrays[1], mask=mask, names=(*names[:2], mask_name))
     check_same_size(arrays[0].shape[:2], arrays[2].shape[:2], names[0], names[2])
-    return first, make_view(*arrays[2:], camera, size=size, depth_scale=depth_scale, names=names[2:])
+    return first, checked(arrays[2], arrays[3], names=names[2:])

@@ -147,7 +147,7 @@ class Aligner(nn.Module):
 
     def start_from(self, other: "Aligner") -> None:
         """Copy the modules that both have. A shared module is copied to every level."""
-        pairs = [(self.encoder, other.encoder)]
+        pairs: list[tuple[nn.Module | None, nn.Module | None]] = [(self.encoder, other.encoder)]
         pairs += [pair for level in range(LEVELS) for pair in zip(self.at(level), other.at(level), strict=True)]
         try:
             for mine, theirs in pairs:

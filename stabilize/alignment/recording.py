@@ -47,7 +47,11 @@ class Recording:
         paths = self.colours[index], self.depths[index], self.masks[index] if self.masks else None
         if paths[1] is None or (self.masks and paths[2] is None):
             raise NoDepthError(f"no {'mask' if paths[1] else 'depth'} is listed near the time of {paths[0]}")
-        colour, depth, mask = read_picture(paths[0]), read_picture(paths[1]), paths[2] and read_picture(paths[2])
+        colour, depth, mask = (
+            read_picture(paths[0]),
+            read_picture(paths[1]),
+            read_picture(paths[2]) if paths[2] else None,
+        )
         self._first = self._first or (colour.shape[:2], paths[0])
         check_same_size(self._first[0], colour.shape[:2], self._first[1], paths[0])
         return make_view(colour, depth, self.camera, size=size, depth_scale=self.depth_scale, mask=mask, names=paths)

@@ -38,7 +38,7 @@ class Errors:
     def of(cls, transform: tum.Transform, truth: tum.Transform, first: View | None) -> "Errors":
         """Measure a transform that starts at the view `first`."""
         metres, degrees = pose_error(transform, truth)
-        epe_cm = first and 100 * float(end_point_error(transform, truth, first.followed_depth, first.camera))
+        epe_cm = 100 * float(end_point_error(transform, truth, first.followed_depth, first.camera)) if first else None
         return cls(100 * float(metres), float(degrees), epe_cm)
 
     @property
@@ -92,7 +92,8 @@ class SequenceResult:
     def write_trajectory(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the trajectory in the TUM format."""
         with whole_file(path, overwrite=overwrite) as temporary:
-            temporary.write_text(tum.trajectory_text(*zip(*self.trajectory, strict=True)))
+            times_s, poses = zip(*self.trajectory, strict=True)
+            temporary.write_text(tum.trajectory_text(times_s, poses))
 
 
 def align_sequence(

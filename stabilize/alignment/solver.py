@@ -89,7 +89,9 @@ def descend(
         yield warp
 
 
-def solve(levels: Iterable[Level[Warp]], warp: Warp, *, iterations: int, damping: float = FIRST_DAMPING) -> Warp:
+def solve(
+    levels: Iterable[Level[Warp]], warp: Warp, *, iterations: int, damping: float | DampingRule = FIRST_DAMPING
+) -> Warp:
     """Return the warp that `descend` ends on."""
     return [warp, *descend(levels, warp, iterations=iterations, damping=damping)][-1]
 

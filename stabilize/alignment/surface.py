@@ -17,7 +17,7 @@ from stabilize.alignment.settings import Settings
 from stabilize.alignment.solver import Normal
 from stabilize.alignment.views import Image, View
 
-Transforms = NDArray[np.float64]
+Transforms = NDArray[Any]  # float64, (..., 4, 4)
 
 OUTLIER_SCALE = 3.0  # the M-estimator's, in median absolute residuals
 NOISE_FLOORS = (2e-3, 2e-4)  # of brightness, and of distance as a share of depth

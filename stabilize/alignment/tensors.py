@@ -27,10 +27,8 @@ def align_tensors(
     """Align colour, depth, colour, depth. The search and the verdict run on the CPU, a pair at a time."""
     device = next(each.device for each in pictures if isinstance(each, Tensor))
     tensors = [torch.as_tensor(each, device=device) for each in pictures]
-    first, second = (
-        _checked(colour, depth, camera, depth_scale, name)
-        for colour, depth, name in ((*tensors[:2], "first"), (*tensors[2:], "second"))
-    )
+    first = _checked(tensors[0], tensors[1], camera, depth_scale, "first")
+    second = _checked(tensors[2], tensors[3], camera, depth_scale, "second")
     _check_alike(first.grey, second.grey, "the first picture", "the second")
     shape = views.working_shape(first.grey.shape[1:], settings.size)
     followed = None

@@ -19,6 +19,8 @@ DEPTH_SCALE = 5000.0  # the benchmark's own, for a folder with no camera.txt
 MATCH_S = 0.02  # TUM's own limit; slow sequences get half their frame time
 TRUTH_HOLE_S = 0.1  # poses further apart than this are not interpolated
 
+FILE_NAME = re.compile(r".*?\.(png|jpe?g|npy|tiff?|p[gpn]m|bmp|webp)(?= |$)", re.IGNORECASE)
+
 Transform = NDArray[np.float64]
 
 
@@ -59,12 +61,12 @@ def read_rows(path: Path) -> list[Row]:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    rows = []
+    rows: list[Row] = []
     for number, line in enumerate(lines, 1):
         fields = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|(#.*|[^\s,;]+)', line)]
         fields = [field for field in fields if field]
         data = fields[: next((index for index, field in enumerate(fields) if field.startswith("#")), None)]
-        heading = not rows and not any(re.match(r"[-+.]?\d", field) for field in data)
+        heading = not rows and not any(re.match(r"[-+.]?\d", field) or FILE_NAME.fullmatch(field) for field in data)
         if data and not heading:
             rows.append(Row(f"{path}, line {number}", data))
     if not rows:
@@ -73,12 +75,13 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def read_listing(path: Path) -> Listing:
-    """Read lines of `timestamp filename`."""
+    """Read lines of `timestamp filename`. A name may hold spaces, and columns after it are ignored."""
     rows = read_rows(path)
     for row in rows:
         if len(row.fields) < 2 or not math.isfinite(_number(row.fields[0])) or row.fields[1].isdigit():
             raise InputError(f"{row.place}: expected a timestamp and a file name, found {' '.join(row.fields)[:80]!r}")
     names = [" ".join(row.fields[1:]).replace("\\", "/") for row in rows]
+    names = [found[0] if (found := FILE_NAME.match(name)) else name for name in names]
     return Listing(np.array([float(row.fields[0]) for row in rows]), [path.parent / name for name in names])
 
 

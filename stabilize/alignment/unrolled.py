@@ -145,8 +145,8 @@ class TensorLevel:
         """Try the proposed dampings on a grid of the points, and let module C choose."""
         assert self.trust_region is not None
         with torch.no_grad():
-            exponents = map(math.log10, modules.DAMPING_RANGE)
-            proposals = torch.logspace(*exponents, modules.PROPOSALS, dtype=warp.dtype, device=warp.device)
+            lowest, highest = map(math.log10, modules.DAMPING_RANGE)
+            proposals = torch.logspace(lowest, highest, modules.PROPOSALS, dtype=warp.dtype, device=warp.device)
             trials = self.moved(warp, damped_step(normal, proposals[:, None, None]))
             stride = math.ceil(math.sqrt(self.known[0].numel() / TRIAL_POINTS))
             sight = self.look(trials.transpose(0, 1), stride)

@@ -14,7 +14,7 @@ from stabilize.alignment.rigid import resize_camera
 from stabilize.alignment.settings import MIN_SIDE_PX
 from stabilize.errors import InputError, OptionError
 
-Image = NDArray[np.float32]
+Image = NDArray[Any]  # float32, which OpenCV's signatures do not say
 
 PLAUSIBLE_DEPTH_M = (0.1, 50.0)  # for a picture's median
 PLAUSIBLE_FIELD_DEG = (2.0, 160.0)

@@ -14,13 +14,14 @@ from stabilize.errors import InputError, OptionError
 from stabilize.files import check_apart, check_output
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from stabilize.alignment.result import Alignment
     from stabilize.alignment.sequence import SequenceResult
 
 FORMS = {4: "an RGB-D pair", 1: "a sequence", 2: "two plain images"}
 SOLVER = "Solver"
+
+Drawn = tuple[Any, ...]
+"""What the figure of a form is drawn from."""
 
 
 def command(
@@ -65,33 +66,51 @@ def command(
     _check_outputs([*inputs, mask] if mask else inputs, output, plot, overwrite)
     lens = None if camera is None else _numbers(camera)
     if len(inputs) == 1:
-        from stabilize.alignment.sequence import align_sequence
-
-        with progress_bars() as progress:
-            options = {"gap": 1 if gap is None else gap, "camera": lens, "depth_scale": depth_scale, "masks": mask}
-            sequence = align_sequence(inputs[0], progress=progress, **options, **asdict(settings))
-        if output:
-            sequence.write_trajectory(output, overwrite=overwrite)
-        _print_sequence(sequence, as_json, output)
-        figure = plot and _drawing().sequence_figure(sequence)
+        options = {"gap": 1 if gap is None else gap, "camera": lens, "depth_scale": depth_scale, "masks": mask}
+        found = _sequence(inputs[0], options | asdict(settings), output, overwrite, as_json)
     elif len(inputs) == 2:
-        from stabilize.alignment.images import align_images, pair_of_pictures
-
-        pictures = pair_of_pictures(*inputs)
-        result = align_images(*pictures, warp=warp or "homography", method=method, start=start)
-        _print_pair(result, as_json)
-        figure = plot and _drawing().image_figure(*pictures, result, settings)
+        found = _images(inputs, warp or "homography", settings, as_json)
     else:
-        from stabilize.alignment.api import pair_of_views
-        from stabilize.alignment.rgbd import align_pyramids
-        from stabilize.alignment.surface import pyramid
+        found = _pair(inputs, lens, depth_scale, mask, settings, as_json)
+    if plot:
+        from stabilize.alignment.plot import image_figure, rgbd_figure, sequence_figure
+        from stabilize.metrics.plot import save_chart
 
-        first, second = pair_of_views(inputs, lens, depth_scale, mask, size)
-        result = align_pyramids(pyramid(first), pyramid(second), settings)
-        _print_pair(result, as_json)
-        figure = plot and _drawing().rgbd_figure(first, second, result, settings)
-    if plot and figure:
-        _save(figure, plot, overwrite)
+        draw: Any = {1: sequence_figure, 2: image_figure, 4: rgbd_figure}[len(inputs)]
+        save_chart(draw(*found), plot, overwrite=overwrite)
+
+
+def _pair(
+    inputs: list[Path], camera: object, depth_scale: float | None, mask: Path | None, settings: Settings, as_json: bool
+) -> Drawn:
+    from stabilize.alignment.api import pair_of_views
+    from stabilize.alignment.rgbd import align_pyramids
+    from stabilize.alignment.surface import pyramid
+
+    first, second = pair_of_views(inputs, camera, depth_scale, mask, settings.size)
+    result = align_pyramids(pyramid(first), pyramid(second), settings)
+    _print_pair(result, as_json)
+    return first, second, result, settings
+
+
+def _images(inputs: list[Path], warp: Model, settings: Settings, as_json: bool) -> Drawn:
+    from stabilize.alignment.images import align_images, pair_of_pictures
+
+    first, second = pair_of_pictures(*inputs)
+    result = align_images(first, second, warp=warp, method=settings.method, start=settings.start)
+    _print_pair(result, as_json)
+    return first, second, result, settings
+
+
+def _sequence(folder: Path, options: dict[str, Any], trajectory: Path | None, overwrite: bool, as_json: bool) -> Drawn:
+    from stabilize.alignment.sequence import align_sequence
+
+    with progress_bars() as progress:
+        result = align_sequence(folder, progress=progress, **options)
+    if trajectory:
+        result.write_trajectory(trajectory, overwrite=overwrite)
+    _print_sequence(result, as_json, trajectory)
+    return (result,)
 
 
 def _check_form(inputs: list[Path], options: dict[tuple[int, ...], dict[str, object]]) -> None:
@@ -184,15 +203,3 @@ def _print_errors(summary: dict[str, Any]) -> None:
     print(
         f"  within 5 cm and 5 degrees: {summary['success']:.1%}; wrong yet converged: {summary['wrong_but_converged']}"
     )
-
-
-def _drawing() -> Any:
-    from stabilize.alignment import plot
-
-    return plot
-
-
-def _save(figure: "Figure", path: Path, overwrite: bool) -> None:
-    from stabilize.metrics.plot import save_chart
-
-    save_chart(figure, path, overwrite=overwrite)

@@ -114,7 +114,7 @@ def test_a_frame_without_depth_fails_only_its_own_pairs(report):
     "resave",
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n").replace("/", "\\"),
-        lambda text: text.replace("\n", "\r").replace(" ", "\t"),
+        lambda text: text.replace(".png", ".png checked").replace("\n", "\r").replace(" ", "\t"),
         lambda text: "\n" + text.replace(" ", ",").replace("\n", ",\n,,\n \n"),
         lambda text: '"' + text.strip().replace("# ", "").replace(" ", '";"').replace("\n", '"\n"') + '"',
     ],
@@ -178,6 +178,7 @@ def test_bad_input_gets_one_line_that_names_the_cause(cli, seq, arguments, messa
     ("name", "text", "message"),
     [
         ("rgb.txt", "1.0 rgb/0.png\nnoon rgb/1.png", "rgb.txt, line 2: expected a timestamp"),
+        ("rgb.txt", "n/a rgb/0.png\n1.0 rgb/1.png", "rgb.txt, line 1: expected a timestamp"),
         ("rgb.txt", "# nothing", "lists nothing"),
         ("depth.txt", "5.0 depth/0.png", "no timestamp in"),
         ("camera.txt", "128,5 131,2 81,5 57,5 5000", "camera.txt, line 1: expected the numbers"),
