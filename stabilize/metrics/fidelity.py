@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from stabilize.frames import Plane
-from stabilize.metrics.matching import MIN_MATCHES, Homography, matched, track, transformed
-from stabilize.metrics.views import Points, View
+from stabilize.metrics.matching import MIN_MATCHES, Homography, Points, matched, track, transformed
+from stabilize.metrics.views import View
 
 MIN_SHARE = 0.2  # of the corners, on one homography
 CONSENSUS_PX = 2.0
@@ -16,6 +16,9 @@ SETTLED = 0.03  # a fit whose 2x2 part is further than this from its start is bi
 MAX_STRETCH_ERROR = 0.01  # standard error; the worst frame sets the distortion, so a loose fit must not count
 SHARPNESS_EVERY = 8  # frames; it is the only measure taken at full size
 SHARPNESS_MARGIN = 0.02  # of each side, left out so that the edge of a black border is not taken for detail
+
+Pair = tuple[View | None, View | None]
+"""A frame and its reference frame. Either clip may end first."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,11 @@ class Comparison:
         self._guess: Homography | None = None
         self._matched = 0
 
-    def measure(self, view: View, reference: View) -> Change | None:
-        """Return how `view` differs from `reference`, or None if the two cannot be matched."""
+    def measure(self, view: View, reference: View, points: Points) -> Change | None:
+        """Return how `view`, whose corners are `points`, differs from `reference`; or None if they do not match."""
         if self._guess is None:
             self._guess = np.diag([*np.divide(reference.size, view.size), 1])
-        fit = _fit(view, reference, self._guess)
+        fit = _fit(view, reference, points, self._guess)
         if not fit or fit.share < MIN_SHARE or fit.stretch_error > MAX_STRETCH_ERROR:
             return None
         self._guess = fit.homography
@@ -56,7 +59,7 @@ class Comparison:
         return Change(min(float(shown), 1.0), float(smaller / larger), sharpness)
 
 
-def paired_by_time(views: Iterable[View], references: Iterable[View]) -> Iterator[tuple[View | None, View | None]]:
+def paired_by_time(views: Iterable[View], references: Iterable[View]) -> Iterator[Pair]:
     """Give each view the reference shown at the same moment, counting from each one's first frame.
 
     Views after the reference's end have no partner; if the reference is longer, one last pair has no view.
@@ -78,8 +81,7 @@ def paired_by_time(views: Iterable[View], references: Iterable[View]) -> Iterato
         yield None, following
 
 
-def _fit(view: View, reference: View, guess: Homography, again: bool = True) -> _Fit | None:
-    points = view.corners
+def _fit(view: View, reference: View, points: Points, guess: Homography, again: bool = True) -> _Fit | None:
     moved = track(view.texture, reference.texture, points, guess)
     source, target = points[matched(moved)], moved[matched(moved)]
     if len(source) < MIN_MATCHES:
@@ -89,7 +91,7 @@ def _fit(view: View, reference: View, guess: Homography, again: bool = True) -> 
         return None
     homography, agree = np.asarray(found, np.float64), mask.ravel().astype(bool)
     if again and np.abs(_linear_part(homography, view) - _linear_part(guess, view)).max() > SETTLED:
-        return _fit(view, reference, homography, again=False)
+        return _fit(view, reference, points, homography, again=False)
     noise_px = np.sqrt(np.mean((transformed(source[agree], homography) - target[agree]) ** 2))
     return _Fit(homography, agree.sum() / len(points), noise_px * _leverage(source[agree] - view.centre))
 

@@ -4,16 +4,31 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.metrics.views import WINDOW_PX, Image, Points, inside
+from stabilize.metrics.views import Image
 
+CORNERS = 160
+CORNER_SPACING_SHARE = 1 / 36  # of the long side; spreads the corners over the picture
+WINDOW_PX = 16  # around a point; a multiple of 8 is OpenCV's vectorised path
 PYRAMID_LEVELS = 3
 MIN_CORRELATION = 0.7  # between a point's two windows
 MIN_MATCHES = 10
-SURE_SHARE = 0.5  # of the points; with fewer found, the start was probably too far off
+JUMP_SHARE = 0.5  # of the points; with fewer found, look for a long jump
+TURN_SHARE = 0.3  # and with still fewer, for a zoom or a turn, which takes several times as long
 KEYPOINTS = 400
 DESCRIBED_SIDE_PX = 400
 
 Homography = NDArray[np.float64]
+
+Points = NDArray[np.float32]
+"""(count, 2): x and y in working pixels."""
+
+
+def corners(image: Image) -> Points:
+    """Return well-spread points that can be followed in both directions."""
+    half = cv2.pyrDown(image)
+    found = cv2.goodFeaturesToTrack(half, CORNERS, 0.01, max(half.shape) * CORNER_SPACING_SHARE)
+    points = np.empty((0, 2), np.float32) if found is None else np.asarray(found, np.float32).reshape(-1, 2) * 2
+    return points[_inside(points, image)]
 
 
 def transformed(points: Points, homography: Homography) -> Points:
@@ -40,10 +55,10 @@ def follow(first: Image, second: Image, points: Points, guess: Homography | None
     )
     moved = np.asarray(found, np.float32).reshape(-1, 2)
     alike = (_windows(first, points) * _windows(target, moved)).sum(axis=1) > MIN_CORRELATION
-    good = alike & status.ravel().astype(bool) & inside(moved, target)
+    good = alike & status.ravel().astype(bool) & _inside(moved, target)
     if guess is not None:
         moved = transformed(moved, guess)
-    moved[~(good & inside(moved, second))] = np.nan
+    moved[~(good & _inside(moved, second))] = np.nan
     return moved
 
 
@@ -55,12 +70,19 @@ def matched(points: Points) -> NDArray[np.bool_]:
 def track(first: Image, second: Image, points: Points, guess: Homography | None = None) -> Points:
     """As `follow`, trying ever slower ways to find the start for as long as too few points are found."""
     best = follow(first, second, points, guess)
-    for search in (lambda: _shifted(first, second, guess), lambda: _described(first, second)):
-        if len(points) < MIN_MATCHES or matched(best).mean() >= SURE_SHARE:
+    searches = (JUMP_SHARE, lambda: _shifted(first, second, guess)), (TURN_SHARE, lambda: _described(first, second))
+    for enough, search in searches:
+        if len(points) < MIN_MATCHES or matched(best).mean() >= enough:
             break
         if (start := search()) is not None:
             best = max(best, follow(first, second, points, start), key=lambda found: matched(found).sum())
     return best
+
+
+def _inside(points: Points, image: Image) -> NDArray[np.bool_]:
+    """Tell which points have their whole window within the picture."""
+    (x, y), (height, width), margin = points.T, image.shape, WINDOW_PX / 2
+    return np.asarray((x >= margin) & (y >= margin) & (x <= width - 1 - margin) & (y <= height - 1 - margin))
 
 
 def _undone(image: Image, homography: Homography, like: Image) -> Image:

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.metrics.matching import MIN_MATCHES, matched, track
-from stabilize.metrics.views import REPORTED_SIDE_PX, Points, View
+from stabilize.metrics.matching import MIN_MATCHES, Points, corners, matched, track
+from stabilize.metrics.views import REPORTED_SIDE_PX, View
 
 MIN_SHARE = 0.25  # of the corners; fewer can agree by chance, or be a logo that outlasts a cut
 CONSENSUS_PX = 3.0  # parallax keeps real scenes from fitting a rigid motion more closely
+MAX_AGE_FRAMES = 8  # corners are followed this far, which halves the work, and then chosen afresh
+KEPT_SHARE = 0.85  # or sooner, once no more than this share of them is left
 LOW_BINS = 5  # the supplement's components 2 to 6
 MIN_STRETCH_FRAMES = 16  # a shorter path has hardly any other components, and would always score 1
 STILL_PX = 0.01  # a path that stays this close to its mean is the tracker's rounding
 
-Neighbours = tuple[View | None, View, View | None]
+Similarity = NDArray[np.float64]
+"""2x3."""
 
 
 @dataclass(frozen=True)
@@ -28,36 +32,35 @@ class Step:
     acceleration_px: float
 
 
-def with_neighbours(views: Iterable[View]) -> Iterator[Neighbours]:
-    """Yield each view between the one before and the one after."""
-    before = middle = None
-    for after in views:
-        if middle:
-            yield before, middle, after
-        before, middle = middle, after
-    if middle:
-        yield before, middle, None
+def measure_steps(views: Iterable[View]) -> Iterator[tuple[Step, Points]]:
+    """Yield each frame's step, and the corners in it that were followed."""
+    before = arrival = None
+    earlier = points = np.empty((0, 2), np.float32)
+    age = found = 0
+    for view, after in pairwise(chain(views, [None])):
+        assert view is not None
+        if age >= MAX_AGE_FRAMES or len(points) <= KEPT_SHARE * found:
+            points = corners(view.texture)
+            earlier, age, found = _track(view, before, points)[0], 0, len(points)
+        later, onward = _track(view, after, points)
+        yield _step(view, arrival, earlier + later - 2 * points), points
+        kept = matched(later)
+        before, arrival, earlier, points, age = view, onward, points[kept], later[kept], age + 1
 
 
-def measure_step(neighbours: Neighbours) -> Step:
-    """Follow a frame's corners one frame back and one frame on."""
-    before, view, after = neighbours
-    points = view.corners
+def _step(view: View, arrival: Similarity | None, accelerations: Points) -> Step:
     scale = REPORTED_SIDE_PX / max(view.size)
-    earlier, back = _track(view, before, points)
-    later, _ = _track(view, after, points)
-    acceleration = np.linalg.norm(earlier + later - 2 * points, axis=1)[matched(earlier + later)]
     move = (np.nan, np.nan, np.nan)
-    if back is not None:
-        x, y = (view.centre - back @ [*view.centre, 1]) * scale
-        move = (x, y, np.degrees(np.arctan2(back[0, 1], back[0, 0])))
-    return Step(
-        view.time_s, move, float(np.median(acceleration)) * scale if len(acceleration) >= MIN_MATCHES else np.nan
-    )
+    if arrival is not None:
+        x, y = (arrival @ [*view.centre, 1] - view.centre) * scale
+        move = (x, y, np.degrees(np.arctan2(arrival[1, 0], arrival[0, 0])))
+    known = np.hypot(*accelerations[matched(accelerations)].T)
+    measurable = arrival is not None and len(known) >= MIN_MATCHES
+    return Step(view.time_s, move, float(np.median(known)) * scale if measurable else np.nan)
 
 
-def _track(view: View, other: View | None, points: Points) -> tuple[Points, NDArray[np.float64] | None]:
-    """Return the points' places in `other` and the 2x3 similarity that most of them share, if there is one."""
+def _track(view: View, other: View | None, points: Points) -> tuple[Points, Similarity | None]:
+    """Return the points' places in `other` and the similarity that most of them share, if there is one."""
     lost = np.full_like(points, np.nan), None
     if other is None or len(points) < MIN_MATCHES:
         return lost

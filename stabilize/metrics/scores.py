@@ -1,5 +1,6 @@
 """A video's scores, gathered in one pass over its frames."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -8,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.errors import InputError
-from stabilize.metrics.fidelity import Change, Comparison
-from stabilize.metrics.motion import MIN_STRETCH_FRAMES, measure_step, stability, stretches, with_neighbours
+from stabilize.metrics.fidelity import Change, Comparison, Pair
+from stabilize.metrics.motion import MIN_STRETCH_FRAMES, Step, measure_steps, stability, stretches
 from stabilize.metrics.views import View
-from stabilize.threads import CORES, mapped
+from stabilize.threads import ahead
 
-MAX_WORKERS = 6  # beyond this the decoder is the limit
 LISTED_RANGES = 6
 PATH_AXES = ("across (px)", "down (px)", "rotation (degrees)")
 
@@ -71,23 +71,9 @@ class Scores:
         return {item.name: getattr(self, item.name) for item in fields(self) if item.name != "path"}
 
 
-def gather(pairs: Iterable[tuple[View | None, View | None]]) -> Scores:
+def gather(pairs: Iterable[Pair]) -> Scores:
     """Score a video given as its views, each beside its reference view if it has one."""
-    changes: dict[int, Change | None] = {}
-    longer_reference = False
-
-    def compared() -> Iterator[View]:
-        nonlocal longer_reference
-        comparison = Comparison()
-        for index, (view, reference) in enumerate(pairs):
-            if view is None:
-                longer_reference = True
-                return
-            yield view
-            if reference:
-                changes[index] = comparison.measure(view, reference)
-
-    steps = list(mapped(measure_step, with_neighbours(compared()), workers=min(CORES, MAX_WORKERS)))
+    steps, changes, longer_reference = _measured(pairs)
     if not steps:
         raise InputError("there are no frames to score")
     moves = np.array([step.move for step in steps])
@@ -121,6 +107,26 @@ def gather(pairs: Iterable[tuple[View | None, View | None]]) -> Scores:
         notes=tuple(note for applies, note in notes if applies),
         path=path,
     )
+
+
+def _measured(pairs: Iterable[Pair]) -> tuple[list[Step], dict[int, Change | None], bool]:
+    """Return each frame's step, the change of each that has a reference, and whether the reference goes on longer."""
+    waiting: deque[Pair] = deque()
+
+    def views() -> Iterator[View]:
+        for pair in pairs:
+            waiting.append(pair)
+            if pair[0] is None:
+                return
+            yield pair[0]
+
+    steps, changes, comparison = [], {}, Comparison()
+    for index, (step, points) in enumerate(ahead(measure_steps(views()), depth=2)):
+        view, reference = waiting.popleft()
+        steps.append(step)
+        if view and reference:
+            changes[index] = comparison.measure(view, reference, points)
+    return steps, changes, bool(waiting)
 
 
 def _mean(values: list[float]) -> float | None:

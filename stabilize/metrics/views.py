@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -16,14 +15,8 @@ SMALLEST_SIDE_PX = 256  # smaller pictures are enlarged, to leave room for enoug
 SHADING_SHARE = 1 / 16  # of the long side: brightness changes wider than this are light, not texture
 CONTRAST_LEVELS = 30  # the standard deviation that every frame's texture is brought to
 FLAT_LEVELS = 0.25  # of 255: texture weaker than this is rounding, and is not amplified further
-CORNERS = 160
-CORNER_SPACING_SHARE = 1 / 36  # of the long side; spreads the corners over the picture
-WINDOW_PX = 16  # around a point; a multiple of 8 is OpenCV's vectorised path
 
 Image = NDArray[np.uint8]
-
-Points = NDArray[np.float32]
-"""(count, 2): x and y in working pixels."""
 
 
 @dataclass(frozen=True)
@@ -43,20 +36,6 @@ class View:
     @property
     def centre(self) -> NDArray[np.float64]:
         return (np.array(self.size) - 1) / 2
-
-    @cached_property
-    def corners(self) -> Points:
-        """Well-spread points that can be followed in both directions."""
-        half = cv2.pyrDown(self.texture)
-        found = cv2.goodFeaturesToTrack(half, CORNERS, 0.01, max(half.shape) * CORNER_SPACING_SHARE)
-        points = np.empty((0, 2), np.float32) if found is None else np.asarray(found, np.float32).reshape(-1, 2) * 2
-        return points[inside(points, self.texture)]
-
-
-def inside(points: Points, image: Image) -> NDArray[np.bool_]:
-    """Tell which points have their whole window within the picture."""
-    margin = WINDOW_PX / 2
-    return np.asarray(((points >= margin) & (points <= np.array(image.shape[::-1]) - 1 - margin)).all(axis=1))
 
 
 def view_of(frame: Frame, layout: Layout, upright: Callable[[Plane], Plane] = np.asarray) -> View:
