@@ -37,6 +37,7 @@ def test_images_come_out_with_their_names_and_every_bit(tmp_path, rewrite, suffi
 def test_images_are_taken_in_the_order_of_their_numbers_at_the_given_rate(tmp_path, rewrite):
     folder = folder_of(tmp_path / "scan", numbered(5), "{}.jpg")
     (folder / "notes.txt").write_text("reel 4")
+    cv2.imwrite(str(folder / "preview.jpg"), shaken(1)[0])
     (folder / "._9.jpg").write_text("a Mac's sidecar")
     after = probe(rewrite(folder, "out.mp4", fps=29.97).output)
     assert after.numbers == list(range(5))

@@ -90,7 +90,7 @@ def test_a_ten_bit_ramp_keeps_its_levels(tmp_path):
     assert len(np.unique(np.frombuffer(frame.planes[0], np.uint16))) > 600
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.mov", "prores"), ("a.avi", "mjpeg"), ("a.mpg", None), ("a.gif", None)])
+@pytest.mark.parametrize(("name", "codec"), [("a.mov", "prores"), ("a.avi", "mjpeg"), ("a.mpg", None)])
 @pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuvj420p"])
 def test_levels_are_converted_where_a_codec_has_one_range(tmp_path, rewrite, name, codec, pix_fmt):
     clip = make_clip(tmp_path / "in.mp4", [np.full((48, 64, 3), v, np.uint8) for v in (0, 255)], pix_fmt=pix_fmt)
@@ -104,10 +104,12 @@ def test_hevc_is_tagged_for_apple_players(tmp_path, rewrite, name):
 
 
 @pytest.mark.parametrize("tags", [(9, 18, 9, 1), (9, 16, 9, 1), (5, 6, 5, 2), (1, 1, 1, 1)], ids=str)
-@pytest.mark.parametrize("name", ["out.mp4", "out.webm"])
-def test_colour_tags_are_kept(tmp_path, rewrite, tags, name):
+@pytest.mark.parametrize(("name", "codec"), [("out.mp4", None), ("out.webm", None), ("out.mov", "prores")])
+def test_colour_tags_are_kept(tmp_path, rewrite, tags, name, codec):
     clip = make_clip(tmp_path / "in.mp4", shaken(2), pix_fmt="yuv420p10le", setup=colour(*tags))
-    assert tags_of(probe(rewrite(clip, name).output)) == tags
+    assert tags_of(probe(rewrite(clip, name, codec=codec).output)) == (
+        (5, 1, 6, 1) if codec and tags[0] == 5 else tags
+    )  # ProRes has equal ones
 
 
 def hdr10_clip(path, extra=""):

@@ -50,6 +50,7 @@ def test_sound_is_copied_bit_for_bit_and_stays_in_step(tmp_path, rewrite, source
         ("in.mts", "aac", "out.mp4", "aac"),
         ("in.mp4", "aac", "out.mpg", "ac3"),
         ("in.mp4", "aac", "out.avi", "pcm_s16le"),
+        ("in.mov", "adpcm_ima_qt", "out.avi", "pcm_s16le"),
         ("in.mp4", "aac", "out.mxf", "pcm_s24le"),
     ],
 )
