@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from stabilize.alignment import planar
+from stabilize.alignment.contrast import normalised
 from stabilize.alignment.keypoints import planar_start
 from stabilize.alignment.planar import Algorithm, Matrix
 from stabilize.alignment.result import Alignment
@@ -68,7 +69,7 @@ def pulled_back(image: Image, matrix: Matrix) -> Image:
 
 def _judge(template: Image, image: Image, matrix: Matrix) -> Verdict:
     """Fine detail must match, and match clearly worse a few pixels away in every direction."""
-    ours, theirs = planar.normalised(template), pulled_back(planar.normalised(image), matrix)
+    ours, theirs = normalised(template), pulled_back(normalised(image), matrix)
     seen = np.isfinite(theirs)
     ours, theirs = ours * seen, np.nan_to_num(theirs)
     energy = np.sqrt(np.square(ours).sum() * np.square(theirs).sum()) + 0.002 * seen.size

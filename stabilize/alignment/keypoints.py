@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.alignment import planar
 from stabilize.alignment.rigid import back_project
 from stabilize.alignment.settings import Model
 from stabilize.alignment.views import Image, View
@@ -20,14 +19,14 @@ AGREEMENT = 0.04  # a match fits a motion to this share of its depth
 BEST_TRIPLES = 6
 
 
-def planar_start(first: Image, second: Image, warp: Model) -> planar.Matrix | None:
+def planar_start(first: Image, second: Image, warp: Model) -> NDArray[np.float64] | None:
     """Return the warp of pixels that most matches agree on, if there are enough."""
     here, there = _matches(first, second)
     if len(here) < FEWEST_MATCHES:
         return None
     if warp == "translation":
-        return planar.increment(np.median(there - here, axis=0))
-    if warp == "homography":
+        found: Any = np.column_stack([np.eye(2), np.median(there - here, axis=0)])
+    elif warp == "homography":
         found = cv2.findHomography(here, there, cv2.RANSAC)[0]
     else:
         found = (cv2.estimateAffine2D if warp == "affine" else cv2.estimateAffinePartial2D)(here, there)[0]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.alignment import planar_sums
+from stabilize.alignment.contrast import normalised
 from stabilize.alignment.settings import Model
 from stabilize.alignment.solver import FIRST_DAMPING, Normal, solve
 
@@ -35,8 +36,6 @@ PARAMETERS: dict[Model, int] = {"translation": 2, "similarity": 4, "affine": 6, 
 
 SETTLED_PX = 0.02  # a smaller step ends a level
 OUTLIER_SCALE = 3.0  # the M-estimator's scale, in median residuals
-CONTRAST_WINDOW_PX = 9
-CONTRAST_FLOOR = 0.008  # of the sample range: fainter texture is not raised to full contrast
 COARSEST_PX = 24  # on the short side
 MAX_POINTS = 20_000  # at a level of `align_images`
 
@@ -66,13 +65,6 @@ def to_pixels(shape: tuple[int, ...], extent: tuple[float, float]) -> Matrix:
     return np.array(
         [[width / 2 / extent[0], 0, (width - 1) / 2], [0, height / 2 / extent[1], (height - 1) / 2], [0, 0, 1]]
     )
-
-
-def normalised(image: Image) -> Image:
-    """Take out local brightness and contrast, so that exposure does not matter and all texture has a like vote."""
-    window = (CONTRAST_WINDOW_PX, CONTRAST_WINDOW_PX)
-    detail = cv2.GaussianBlur(image, (3, 3), 0) - cv2.blur(image, window)
-    return np.asarray(detail / np.sqrt(cv2.blur(detail * detail, window) + np.float32(CONTRAST_FLOOR**2)))
 
 
 def halved(image: Image) -> Image:

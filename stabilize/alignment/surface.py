@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stabilize.alignment.planar import normalised
+from stabilize.alignment.contrast import normalised
 from stabilize.alignment.rigid import from_twist, turn_deg
 from stabilize.alignment.settings import Settings
 from stabilize.alignment.solver import Normal
@@ -166,7 +166,7 @@ def look(first: Surface, second: Surface, transforms: Transforms) -> Sight:
     inside = (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1) & (z > 1e-4)
     measured = inside & (known > 0.5)
     behind = (1 - known / np.maximum(nearness * ahead, np.float32(1e-6))) * measured
-    return Sight(*(each.reshape(shape) for each in (x, y, brightness, texture, behind, inside, measured)))
+    return Sight._make(each.reshape(shape) for each in (x, y, brightness, texture, behind, inside, measured))
 
 
 def median(values: Image) -> float:

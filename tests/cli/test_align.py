@@ -190,6 +190,7 @@ def test_a_bad_list_is_named_with_its_line(cli, seq, name, text, message):
     assert message in cli("align", "seq").err
 
 
-def test_the_default_method_does_not_import_torch(seq):
-    script = "import sys, stabilize; stabilize.align_sequence('seq', gap=4); sys.exit('torch' in sys.modules)"
+def test_the_default_method_imports_neither_torch_nor_numba(seq):
+    script = "import sys, stabilize; stabilize.align_sequence('seq', gap=4)\n"
+    script += "sys.exit(len({'torch', 'numba'} & {*sys.modules}))"
     subprocess.run([sys.executable, "-c", script], check=True)
