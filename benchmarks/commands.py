@@ -192,6 +192,7 @@ def cases(data: Inputs, ffmpeg: FFmpeg) -> dict[str, Case]:
         ),
         "score()": lambda: (api("stabilize.score(sys.argv[1])", data.clip), decoding()),
         "score_arrays()": lambda: (api("stabilize.score_arrays(frames)", data.clip, before=ARRAYS), reading_rgb()),
+        "compare()": lambda: (api("stabilize.compare(sys.argv[1:] * 2, 'out.mp4')", data.clip), stacking(data.clip)),
         "align()": lambda: (
             api(f"stabilize.align(*sys.argv[1:], ({data.camera}), depth_scale=5000)", *data.pair),
             reading_pair(),

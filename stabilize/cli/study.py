@@ -69,15 +69,17 @@ def report(
         rows = [
             [
                 row[0].method or UNDECIDED,
-                *(f"{one.votes}  {one.share:4.0%} ({one.low:.0%}-{one.high:.0%})" for one in row),
+                *(f"{one.votes} {one.share:4.0%} ({one.low:3.0%} to {one.high:3.0%})" for one in row),
             ]
             for row in zip(*tally.questions.values(), strict=True)
         ]
-        print_table([["votes, share (95% interval)", *tally.questions]], rows)
-        print(f"participants: {tally.participants}, votes on each question: {tally.votes}")
+        print_table([["method", *tally.questions]], rows)
+        print(
+            f"Votes, share and its 95% interval. Participants: {tally.participants}. Votes a question: {tally.votes}."
+        )
     path = chart or study / f"report-{tally.votes}-votes.png"
     if path.exists() and not overwrite:
-        say(f"kept the chart {path}; pass --overwrite to draw it again")
+        say(f"no new chart: {path} exists; pass --overwrite to replace it")
     else:
         draw_tally(tally, path, overwrite=overwrite)
         say(f"chart: {path}")

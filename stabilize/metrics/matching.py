@@ -13,11 +13,11 @@ PYRAMID_LEVELS = 3
 MIN_CORRELATION = 0.7  # between a point's two windows
 MIN_MATCHES = 10
 JUMP_SHARE = 0.5  # of the points; with fewer found, look for a long jump
-TURN_SHARE = 0.3  # and with still fewer, for a zoom or a turn, which takes several times as long
+TURN_SHARE = 0.4  # and with still fewer, for a zoom or a turn, which takes several times as long
 KEYPOINTS = 400
 DESCRIBED_SIDE_PX = 400
 
-Homography = NDArray[np.float64]
+Homography = NDArray[np.floating]
 
 Points = NDArray[np.float32]
 """(count, 2): x and y in working pixels."""

@@ -8,9 +8,10 @@ from urllib.parse import quote
 
 import numpy as np
 
-from stabilize.errors import OptionError, OutputError
+from stabilize.errors import InputError, OptionError, OutputError
 from stabilize.files import StrPath, check_output, whole_file
 from stabilize.metrics import Scores, score_clip
+from stabilize.metrics.dataset import clips_in
 from stabilize.metrics.scores import FIGURES, PATH_AXES, formatted
 from stabilize.pages.document import write_page
 from stabilize.pages.grid import MAX_VIDEOS
@@ -22,7 +23,7 @@ from stabilize.video.containers import CONTAINERS
 from stabilize.video.writer import Notify
 
 PAGE_SUFFIXES = (".html", ".htm")
-MAX_EMBEDDED_BYTES = 256 << 20  # a browser holds a page's video in memory three times over while it loads
+MAX_EMBEDDED_BYTES = 128 << 20  # a larger page takes many seconds to open
 
 
 def compare(
@@ -49,6 +50,9 @@ def compare(
         raise OutputError(f"cannot write {path}: its name must end in .html for a page, or like .mp4 for a video")
     names = names_for(paths, labels)
     check_output(path, overwrite=overwrite, inputs=paths)
+    for one in paths:
+        if one.is_dir() and clips_in(one) != [one]:
+            raise InputError(f"{one} is a folder of clips; name one of them")
     sources = [open_clip(one, start_s=start, end_s=end) for one in paths]
     if path.suffix.lower() in PAGE_SUFFIXES:
         mosaic = Mosaic(sources, columns=columns, size=size, for_browser=True)

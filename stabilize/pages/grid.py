@@ -77,7 +77,7 @@ def arrange(shapes: Sequence[Shape], *, labelled: bool, columns: int | None = No
     return Grid(cells[columns - 1].x + across, cells[-1].y + down, columns, cells, label_px)
 
 
-def lettering(grid: Grid, labels: Sequence[str]) -> NDArray[np.float32]:
+def lettering(grid: Grid, labels: Sequence[str]) -> NDArray[np.float64]:
     """Return the grid's labels as a picture: 1 in the letters and 0 elsewhere."""
     from matplotlib import get_data_path
     from PIL import Image, ImageDraw, ImageFont
@@ -89,7 +89,7 @@ def lettering(grid: Grid, labels: Sequence[str]) -> NDArray[np.float32]:
         while kept and font.getlength(text) > cell.width:  # Names differ at their ends, so the middle goes.
             text, kept = f"{label[:kept]}…{label[-kept:]}", kept - 1
         ImageDraw.Draw(sheet).text((cell.x + cell.width / 2, cell.y - grid.label_px / 2), text, 255, font, anchor="mm")
-    return np.asarray(sheet, np.float32) / 255
+    return np.asarray(sheet) / 255
 
 
 def _even(length: float) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from stabilize.frames import Frame, Layout, Plane
 from stabilize.pages.grid import Box, Shape, arrange, lettering
@@ -21,7 +21,7 @@ from stabilize.video.writer import write_video
 
 HDR_TRANSFERS = (16, 18)  # PQ and HLG, in ITU-T H.273
 BT470BG, BT2020 = 5, 9  # matrices; the first is the same as BT.601's
-MATRICES = {BT709: "ITU709", BT601: "ITU601", BT2020: "BT2020"}
+MATRICES = {BT709: Colorspace.ITU709, BT601: Colorspace.ITU601, BT2020: Colorspace.BT2020}
 TICK_S = Fraction(1, 120_000)  # exact for every usual frame rate
 HDR_LETTERS = 0.6  # of the signal's range: about paper white
 BROWSER_ENCODING = Encoding(codec="h264", keyframe_every=30)  # a step back decodes from the last key frame

@@ -46,7 +46,7 @@ def create_study(
     methods = names_for(paths, labels)
     if len(set(methods)) < len(methods):
         raise OptionError(f"two methods have the same name: {', '.join(methods)}")
-    _check_replaceable(path, overwrite)
+    _check_replaceable(path)
     clips = _shared_clips(paths, notify)
     originals = None if reference is None else References(Path(reference))
     # Opening everything first finds a bad file before the long work.
@@ -75,15 +75,13 @@ def create_study(
     return key
 
 
-def _check_replaceable(path: Path, overwrite: bool) -> None:
+def _check_replaceable(path: Path) -> None:
     """Refuse to replace anything but a study's own files. Votes mean nothing without their key."""
-    if not overwrite or not path.is_dir():
-        return
     for file in path.rglob("*"):
         inner = file.relative_to(path)
         own = inner in (PAGE, Path(KEY_FILE)) or (inner.parent == PAGE.parent / "clips" and inner.stem.isdigit())
         if not (own or file.is_dir() or file.name == ".DS_Store"):
-            raise OutputError(f"replacing {path} would lose {file}; give the study another name")
+            raise OutputError(f"a new study in {path} would lose {file}; give it another name")
 
 
 def _shared_clips(folders: Sequence[Path], notify: Notify) -> dict[str, list[Path]]:

@@ -97,6 +97,7 @@ def test_names_are_as_short_as_tells_them_apart(tmp_path):
     [
         (["red.mkv"], "side.mp4", {}, OptionError, "from 2 to 9"),
         (["red.mkv", "gone.mkv"], "page.html", {}, InputError, "cannot read"),
+        (["red.mkv", "."], "page.html", {}, InputError, "a folder of clips"),
         (["red.mkv", "green.mkv"], "side.txt", {}, OutputError, "must end in"),
         (["red.mkv", "red.mkv"], "green.mkv", {}, OutputError, "exists"),
         (["red.mkv", "green.mkv"], "green.mkv", {"overwrite": True}, OutputError, "is the input"),

@@ -41,8 +41,8 @@ def test_the_report_counts_each_participant_once_and_draws_a_chart(study):
     blue = (cv2.imread(str(study / "report-6-votes.png")) == (180, 119, 31)).all(axis=2).sum(axis=1).max()
     assert blue > 200  # the bars of "ours"
     again = CliRunner().invoke(command, ["report", str(study)])
-    assert HOSTILE_NAME in again.stdout and "6  100% (44%-100%)" in again.stdout
-    assert "kept the chart" in again.stderr
+    assert HOSTILE_NAME in again.stdout and "6 100% (44% to 100%)" in again.stdout
+    assert "no new chart" in again.stderr
 
 
 @pytest.mark.parametrize(("votes", "total"), [(0, 7), (3, 10), (155, 155)])
