@@ -20,7 +20,7 @@ from stabilize.threads import mapped
 
 SPREAD_NODES = 2.0  # sigma of the average that keeps a move smooth enough not to deform things
 SUBJECT_PX = 3.0  # a point this far from its neighbours' midpoint moves of its own accord, and counts little
-MOST_SHIFT_PX = 2.0  # of all passes together: more would bend faces
+MOST_SHIFT_PX = 3.0  # of all passes together: more would bend faces
 NEIGHBOURS_SHARE = 0.25  # of a pixel, where they agree with the frame
 AGREEMENT = 2.5 / 255  # the RMS difference at which that share has fallen to a quarter
 AGREEMENT_PX = 5  # the side of the square that it is measured over
@@ -47,7 +47,9 @@ def interpolated(pictures: Iterable[Picture], canvas: Canvas, pull: float) -> It
         )
         offer = _difference(luma, first, second, np.float32(share))
         miss = cv2.sqrBoxFilter(offer, cv2.CV_32F, (AGREEMENT_PX, AGREEMENT_PX))
-        _blend(luma, offer, miss, np.float32(NEIGHBOURS_SHARE), np.float32((AGREEMENT * FINE_PEAK) ** -2))
+        # On flat ground the flow has nothing to hold on to, and blending would only wipe out the grain.
+        shares = cv2.resize(NEIGHBOURS_SHARE * picture.around.texture**2, luma.shape[::-1])
+        _blend(luma, offer, miss, shares, np.float32((AGREEMENT * FINE_PEAK) ** -2))
         return replace(picture, luma=luma, shift=shift)
 
     return mapped(one, windows(pictures), workers=1, depth=1)
@@ -86,8 +88,8 @@ def _difference(own: Plane, first: Plane, second: Plane, share: np.float32) -> A
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _blend(own: Plane, offer: Array, miss: Array, share: np.float32, strictness: np.float32) -> None:
+def _blend(own: Plane, offer: Array, miss: Array, shares: Array, strictness: np.float32) -> None:
     for y in range(own.shape[0]):
         for x in range(own.shape[1]):
             doubt = np.float32(1) + strictness * miss[y, x]
-            own[y, x] = np.int32(np.float32(own[y, x]) + share * offer[y, x] / (doubt * doubt) + np.float32(0.5))
+            own[y, x] = np.int32(np.float32(own[y, x]) + shares[y, x] * offer[y, x] / (doubt * doubt) + np.float32(0.5))

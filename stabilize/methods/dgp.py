@@ -27,7 +27,8 @@ from stabilize.render.plan import Plan, Proposal
 from stabilize.render.stream import OnPlan, render
 from stabilize.threads import mapped
 
-MAX_ZOOM = 1.01  # unless the user chooses: a twin keeps the view of its original
+CAMERA_ROUNDS = 2  # of each pass: they cost nothing there, and the sway of a walk outlasts twenty
+MAX_ZOOM = 1.005  # unless the user chooses: a twin keeps the view of its original
 GPU_BATCH_PIXELS = 2_000_000  # eight frames of 640x360
 
 
@@ -97,7 +98,7 @@ def _camera_steadied(
     motions = measure(clip, options)
     wanted: Iterable[Proposal] = ((motion, None) for motion in motions)  # the other paths are the planner's
     if options.path == "smooth":
-        wanted = proposals(motions, View(clip.layout), pulls(options.k) * options.m)
+        wanted = proposals(motions, View(clip.layout), pulls(options.k) * options.m * CAMERA_ROUNDS)
         if options.borders == "fill":
             options = replace(options, max_zoom=options.max_zoom or MAX_ZOOM)
     return ((frame, *planned.popleft()) for frame in render(clip, wanted, options, progress, note))
