@@ -57,11 +57,21 @@ def test_stepping_shows_the_same_frame_of_every_video(browser, page):
 def test_playing_keeps_the_videos_in_step(browser, page):
     browser.open(page)
     settled(browser)
+    browser.value("player.video.playbackRate = 0.125")  # so that even a busy machine pauses before the end
     browser.click("#play")
-    browser.wait("byId('timeline').value > 2")
+    browser.wait("byId('timeline').value > 0")
     assert len({read_mark(picture)[1] for picture in browser.pictures(*TILES)}) == 1
     browser.press(" ")
     assert_all_show(browser, settled(browser))
+
+
+def test_playing_starts_again_at_the_end(browser, page):
+    browser.open(page)
+    settled(browser)
+    browser.value("player.seek(9)")
+    assert settled(browser) == 9
+    browser.click("#play")
+    browser.wait("byId('timeline').value < 9")
 
 
 def test_the_wipe_follows_the_slider_the_pointer_and_the_menus(browser, page):
