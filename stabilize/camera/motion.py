@@ -123,10 +123,10 @@ def _same(picture: Picture, earlier: Picture, warp: Matrix) -> bool:
 
 def _bridge(earlier: Picture, coming: list[Picture], consensus: Consensus) -> tuple[int, Matrix, float] | None:
     """Find where the scene of `earlier` comes back: the frames hidden until then, and the warp across them."""
-    if earlier.texture.mean() < 0.05:
+    if earlier.texture < 0.02:
         return None
     for index, picture in enumerate(coming[1:], 1):
-        if picture.texture.mean() > earlier.texture.mean() / 2:
+        if picture.texture > earlier.texture / 2:
             warp, trust = align(picture, earlier, consensus)
             if trust > 0.5:
                 # If the frame before it follows on as well, the frames between were only hard to match, not hidden.
@@ -148,6 +148,6 @@ def _anchored(links: Iterable[Link]) -> Iterator[Link]:
                 motion = replace(motion, transform=step / step[2, 2])
             to_anchor = direct if held else chained
             far = np.abs(transformed(to_anchor, np.zeros((1, 2)))).max() > ANCHOR_REACH
-            if far or (not held and picture.texture.mean() > 0.8 * anchor.texture.mean()):
+            if far or (not held and picture.texture > 0.8 * anchor.texture):
                 anchor, to_anchor = picture, np.eye(3)
         yield motion, picture, earlier

@@ -1,19 +1,25 @@
 """The camera's motion between two frames, by robust inverse compositional alignment."""
 
+from collections.abc import Iterator
+from functools import cached_property
+
 import cv2
 import numpy as np
 
-from stabilize.alignment.planar import Image, Matrix, PlanarLevel, Template, halved
+from stabilize.alignment.planar import Image, Matrix, PlanarLevel, Template, align_images, halved, increment, to_pixels
 from stabilize.alignment.solver import solve
 from stabilize.camera.consensus import Consensus
 from stabilize.camera.view import CELL_PX, View
+from stabilize.camera.votes import votes
 from stabilize.networks import pyramid
 
 LEVELS = 3
 BLOCK_PX = ((1, 4), (0, 8))  # the levels that are aligned, and the block of each that gives one point
 ITERATIONS = 5
 NO_MATCH, FULL_MATCH = 0.25, 0.5  # correlations at which the confidence is 0 and 1
-SEARCH_FROM = 0.7  # under this correlation, a start from a search of every shift is tried too
+SEARCH_FROM = 0.7  # under this correlation, other starts are tried too
+DECISIVE = 0.3  # unless this share of the regions' votes agree
+BETTER = 0.05  # one of them must gain this much, since they cannot tell a subject from the background
 
 
 class Picture:
@@ -26,38 +32,47 @@ class Picture:
         """Finest first, at unit local contrast. The network sees the same ones."""
         self.templates = [Template(self.levels[level], view.extent, px) for level, px in BLOCK_PX]
         self.thumbnail = cv2.convertScaleAbs(self.half, alpha=255)
-        self.texture = np.asarray(
-            cv2.resize(self.levels[1] ** 2, view.regions, interpolation=cv2.INTER_AREA), np.float32
-        )
-        self.texture /= self.texture + 0.25
+
+    @cached_property
+    def texture(self) -> float:
+        """How much there is to align, from 0 to about 1."""
+        return float(np.square(self.levels[1]).mean())
 
 
 def align(picture: Picture, earlier: Picture, consensus: Consensus) -> tuple[Matrix, float]:
     """Return the warp from `picture` to `earlier`, and a confidence from 0 to 1."""
-    votes = consensus.votes(picture.thumbnail, earlier.thumbnail)
-    warp, correlation = refined(picture, earlier, *consensus.winner(votes, picture.texture))
-    if correlation < SEARCH_FROM:
-        searched = refined(picture, earlier, _best_shift(picture, earlier), None)
-        if searched[1] > correlation + 0.1:
-            return searched[0], confidence(searched[1])
-    if correlation > NO_MATCH:
-        consensus.learn(votes, picture.texture, warp)
-    return warp, confidence(correlation)
+    verdict = consensus.verdict(votes(picture.levels, earlier.levels))
+    warp, correlation = voted = refined(picture, earlier, verdict.warp, verdict.prior)
+    doubtful = correlation < SEARCH_FROM and verdict.support < DECISIVE
+    for start in _far_starts(picture, earlier, consensus.last) if doubtful else ():
+        found = refined(picture, earlier, start, None)
+        if found[1] > correlation + BETTER:
+            warp, correlation = found
+        if correlation >= SEARCH_FROM or voted[1] > FULL_MATCH:
+            break
+    if correlation <= NO_MATCH:
+        return warp, 0.0
+    consensus.last = warp
+    if warp is voted[0]:
+        consensus.learn(verdict)
+    # Subjects and captions lower the correlation, but not the worth of a clear vote.
+    return warp, 1.0 if warp is voted[0] and verdict.support >= DECISIVE else confidence(correlation)
 
 
 def refined(picture: Picture, other: Picture, start: Matrix, prior: Image | None) -> tuple[Matrix, float]:
     """Return the warp from `picture` to `other` that is nearest `start`, and their correlation under it."""
     pairs = zip(picture.templates, BLOCK_PX, strict=True)
     levels = [PlanarLevel(template, other.levels[level], prior=prior) for template, (level, _) in pairs]
-    warp = solve(levels, start, iterations=ITERATIONS)
+    # Without the regions' votes, the start is only roughly right.
+    coarse = [_coarse(picture, other)] if prior is None else []
+    warp = solve(coarse + levels, start, iterations=ITERATIONS)
     # No camera changes the picture's shape by half in one step.
     plausible = np.abs(warp[:, :2] - np.eye(3, 2)).max() < 0.5
     if not plausible:
         return np.eye(3), 0.0
     correlation = levels[0].correlation(warp)
     if correlation < SEARCH_FROM:  # Blur and moving subjects spoil fine detail first; a cut spoils the coarse too.
-        coarse = PlanarLevel(Template(picture.levels[2], picture.extent, 2), other.levels[2])
-        correlation = (correlation + coarse.correlation(warp)) / 2
+        correlation = (correlation + _coarse(picture, other).correlation(warp)) / 2
     return warp, correlation
 
 
@@ -66,10 +81,17 @@ def confidence(correlation: float) -> float:
     return min(max((correlation - NO_MATCH) / (FULL_MATCH - NO_MATCH), 0.0), 1.0)
 
 
-def _best_shift(picture: Picture, earlier: Picture) -> Matrix:
-    """Patches lose a jolt or a whip pan; phase correlation finds any shift under half the frame."""
-    first, second = picture.levels[2].copy(), earlier.levels[2].copy()
-    shift_px, _ = cv2.phaseCorrelate(first, second)
-    warp = np.eye(3)
-    warp[:2, 2] = np.nan_to_num(shift_px) * 2 * np.array(picture.extent) / first.shape[::-1]
-    return warp
+def _coarse(picture: Picture, other: Picture) -> PlanarLevel:
+    return PlanarLevel(Template(picture.levels[2], picture.extent, 2), other.levels[2])
+
+
+def _far_starts(picture: Picture, earlier: Picture, last: Matrix) -> Iterator[Matrix]:
+    """A jolt or a whip pan goes beyond the regions' search. Yield other places to start from, likeliest first."""
+    first, second = halved(picture.half), halved(earlier.half)
+    pixels = to_pixels(first.shape, picture.extent)
+    warp = np.linalg.solve(pixels, align_images(first, second, model="affine", iterations=8)[0] @ pixels)
+    yield warp / warp[2, 2]
+    window = cv2.createHanningWindow(first.shape[::-1], cv2.CV_32F) ** 0.25
+    shift_px, _ = cv2.phaseCorrelate(picture.levels[2] * window, earlier.levels[2] * window)
+    yield increment(np.nan_to_num(shift_px) / pixels.diagonal()[:2])
+    yield last

@@ -42,7 +42,13 @@ def progress_bars() -> Iterator[Progress]:
     )
     tasks: dict[str, bars.TaskID] = {}
     lock = Lock()
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
+    with bars.Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        refresh_per_second=4,
+    ) as display:
 
         def update(task: str, done: int, total: int | None) -> None:
             with lock:
