@@ -4,6 +4,7 @@ import struct
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
 
@@ -163,6 +164,19 @@ def test_the_pixel_aspect_is_kept(tmp_path, rewrite, name):
     assert probe(rewrite(clip, name).output).aspect == Fraction(3, 2)
 
 
+def test_rotation_is_corrected_in_true_geometry(tmp_path):
+    still = shaken(1, (320, 180))[0]
+    turned = [
+        cv2.warpAffine(still, cv2.getRotationMatrix2D((159.5, 89.5), degrees, 1.1), (320, 180))
+        for degrees in (0, 1, -0.8, 0.7, -1, 0.2)
+    ]
+    squeezed = [cv2.resize(picture, (160, 180), interpolation=cv2.INTER_AREA) for picture in turned]
+    clip = make_clip(tmp_path / "in.mp4", squeezed, setup=lambda s: setattr(s, "sample_aspect_ratio", Fraction(2)))
+    output = stabilize.run(clip, path="lock", rigid=True, crf=5).output  # No turn of the stored picture could undo it.
+    before, after = (probe(path).rgb[:, 12:-12, 12:-12].std(axis=0).mean() for path in (clip, output))
+    assert after < before / 4
+
+
 @pytest.mark.parametrize("title", [{}, {"title": "Tape 7"}])
 def test_matroska_holds_the_pixel_aspect_for_any_codec(tmp_path, rewrite, title):
     def setup(stream):
@@ -211,6 +225,14 @@ def test_interlaced_input_gives_a_frame_for_each_field(tmp_path, rewrite, parity
     assert after.times == pytest.approx(np.arange(12) / 50)
     assert np.abs(after.rgb[1:-1, 4:-4].astype(int) - fields[1:-1, 4:-4]).max() < 40  # Combing would differ by 180.
     assert not after.frames[0].interlaced_frame
+
+
+def test_interlacing_is_also_read_from_the_pictures_themselves(tmp_path, rewrite):
+    clip, fields = woven(tmp_path / "woven.mkv", "bff", flagged=False)
+    broadcast = make_clip(tmp_path / "in.mts", list(probe(clip).rgb), options={"x264-params": "bff=1"}, sound=["ac3"])
+    after = probe(rewrite(broadcast).output)
+    assert np.diff(after.times) == pytest.approx(np.full(11, 0.02))
+    assert difference(after.rgb, fields) < 2
 
 
 def test_a_wrong_interlacing_flag_can_be_overruled(tmp_path, rewrite):

@@ -44,6 +44,13 @@ def test_an_edit_list_hides_the_same_frames_and_sound(tmp_path, rewrite, name):
     assert after.beeps == pytest.approx([0.2], abs=2e-3)
 
 
+def test_packets_without_a_decoding_time_are_not_skipped(tmp_path, rewrite):
+    clip = make_clip(tmp_path / "in.mkv", numbered(12))
+    with av.open(clip) as file:
+        assert next(file.demux(video=0)).dts is None
+    assert probe(rewrite(clip).output).numbers == list(range(12))
+
+
 def test_a_broadcast_clock_does_not_become_a_wait(tmp_path, rewrite):
     clip = make_clip(tmp_path / "in.ts", times_ms=range(3_600_000, 3_600_320, 40))
     assert probe(rewrite(clip).output).times == probe(clip).times
@@ -80,7 +87,9 @@ def test_reordered_frames_in_avi_keep_their_order_and_pace(tmp_path, rewrite):
 
 
 def test_recordings_joined_end_to_end_play_on(tmp_path, rewrite):
-    first = make_clip(tmp_path / "a.ts", numbered(25), sound=["ac3"], beep_s=9)
+    first = make_clip(
+        tmp_path / "a.ts", numbered(25), times_ms=range(5000, 6000, 40), sound=["ac3"], sound_from_s=5, beep_s=9
+    )
     second = make_clip(tmp_path / "b.ts", numbered(50)[25:], sound=["ac3"])
     (tmp_path / "in.ts").write_bytes(first.read_bytes() + second.read_bytes())
     result = rewrite(tmp_path / "in.ts", "out.mp4")
