@@ -63,9 +63,9 @@ def _interpolate(taps: list[Vector], t: Vector, crispness: Vector) -> Vector:
 def bicubic(_: Any, source: Any, rows: Any, u: Any, v: Any, whole: Any, levels: Any, line: Any, at: Any) -> Any:
     """Write eight pixels to `line[at:]`, and return how many are right: those before the whole offset changes.
 
-    `rows` are the four indices in `source` where the first pixel's rows of taps begin. `u` and `v` are the float32 shifts,
-    across and down, along the line; `whole` is their floor at `at`. `levels` are float32: a gain, an offset, the
-    largest whole value allowed and the kernel's crispness.
+    `rows` are the four indices in `source` where the first pixel's rows of taps begin. `u` and `v` are the float32
+    shifts, across and down, along the line; `whole` is their floor at `at`. `levels` are float32: a gain, an offset,
+    the largest whole value allowed and the kernel's crispness.
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:

@@ -13,7 +13,7 @@ from stabilize.render.lanes import LANES, bicubic
 SKIP, REPLACE, BLEND = 0, 1, 2
 """What to do in a cell. REPLACE repeats the source's edge where the mesh leaves it; BLEND fades out towards it."""
 
-CRISP = 3 / 8  # half-way between pixels, this kernel is OpenCV's bicubic
+CRISP = 0.45  # half-way between pixels this is Keys' cubic with a = -0.9, which loses as little detail as Lanczos
 NEUTRAL = 1 / 4  # Lagrange's cubic: softer, but it amplifies no frequency, so it can be repeated
 
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
