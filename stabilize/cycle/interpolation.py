@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from stabilize.cycle.canvas import FINE_PEAK, Array, Canvas
+from stabilize.cycle.canvas import PEAK, Array, Canvas
 from stabilize.cycle.pictures import Picture, Surroundings
 from stabilize.cycle.schedule import share_of_later, windows
 from stabilize.frames import Plane
@@ -49,7 +49,7 @@ def interpolated(pictures: Iterable[Picture], canvas: Canvas, pull: float) -> It
         miss = cv2.sqrBoxFilter(offer, cv2.CV_32F, (AGREEMENT_PX, AGREEMENT_PX))
         # On flat ground the flow has nothing to hold on to, and blending would only wipe out the grain.
         shares = cv2.resize(NEIGHBOURS_SHARE * picture.around.texture**2, luma.shape[::-1])
-        _blend(luma, offer, miss, shares, np.float32((AGREEMENT * FINE_PEAK) ** -2))
+        _blend(luma, offer, miss, shares, np.float32((AGREEMENT * PEAK) ** -2))
         return replace(picture, luma=luma, shift=shift)
 
     return mapped(one, windows(pictures), workers=1, depth=1)
@@ -67,7 +67,7 @@ def _move(picture: Picture, around: Surroundings, wanted: Array, canvas: Canvas)
     sums = cv2.GaussianBlur(np.dstack([wanted * weight[..., None], weight]), (0, 0), SPREAD_NODES)
     shift = picture.shift - sums[..., :2] / (sums[..., 2:] + 0.01)
     # Wobble comes from shake. Before a still camera whatever moves is a subject, and is left alone.
-    most = min(MOST_SHIFT_PX * canvas.px, around.shake_px) + 1e-6
+    most = min(MOST_SHIFT_PX, around.shake_px) * canvas.px + 1e-6
     shift /= np.sqrt(1 + _squared(shift) / most**2)[..., None]
     return shift - picture.shift, shift
 

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from stabilize.camera.motion import Kind
-from stabilize.cycle.canvas import Array, Canvas
+from stabilize.cycle.canvas import PEAK, Array, Canvas
 from stabilize.cycle.schedule import batched, taking_part, windows
 from stabilize.frames import Frame, Plane
 from stabilize.networks.frozen import PairNetwork
 from stabilize.threads import CORES, mapped
 
-LEEWAY = 3 * 256  # three levels of 255, at 16 bits
+LEEWAY = 3 * PEAK // 255
 _AROUND = np.ones((3, 3), np.uint8)
 
 
@@ -24,8 +24,8 @@ class Original:
 
     frame: Frame
     shot: int
-    brightness: Plane
-    shake_px: float  # how far the camera's part moved it
+    luma: Plane
+    shake_px: float  # how far the camera's part moved it, in pixels of a picture 640 long
     followers: list[tuple[Frame, Kind]]  # repeats and hidden frames, which take no part
 
     @property
@@ -49,7 +49,7 @@ class Picture:
 
     original: Original
     around: Surroundings | None  # None for the first and last of a shot, which stay as they are
-    luma: Plane  # at 16 bits
+    luma: Plane
     shift: Array  # where each node lies in the original
     colours: Frame | None = None  # set by an interpolator that paints its own; None: the original's, moved by `shift`
 
@@ -75,7 +75,7 @@ class _Link:
 def originals(frames: Iterable[tuple[Frame, Kind, float]], canvas: Canvas) -> Iterator[Original]:
     """Number the shots of frames that come with their kind and shake, and set aside those that take no part."""
     for shot, (frame, _, shake_px), followers in taking_part(frames, lambda item: item[1]):
-        yield Original(frame, shot, canvas.brightness(frame), shake_px, [item[:2] for item in followers])
+        yield Original(frame, shot, canvas.luma(frame), shake_px, [item[:2] for item in followers])
 
 
 def entered(frames: Iterable[Original], canvas: Canvas, network: PairNetwork, batch: int) -> Iterator[Picture]:
@@ -83,9 +83,9 @@ def entered(frames: Iterable[Original], canvas: Canvas, network: PairNetwork, ba
     still = np.zeros_like(canvas.nodes)
 
     def linked(group: list[tuple[list[Original], Original, list[Original]]]) -> list[_Link]:
-        flows = canvas.flows(network, [(one.brightness, (later or [one])[0].brightness) for _, one, later in group])
+        flows = canvas.flows(network, [(one.luma, (later or [one])[0].luma) for _, one, later in group])
         return [
-            _Link(one.shot, one.time_s, one, flow, canvas.inverse(flow), canvas.texture(one.brightness))
+            _Link(one.shot, one.time_s, one, flow, canvas.inverse(flow), canvas.texture(one.luma))
             for (_, one, _), flow in zip(group, flows, strict=True)
         ]
 
@@ -98,10 +98,8 @@ def entered(frames: Iterable[Original], canvas: Canvas, network: PairNetwork, ba
             far_on = canvas.then(on, later[0].onward) if len(later) > 1 else on
             others = [other.original for other in (earlier[0], earlier[-1], later[0], later[-1])]
             shake_px = float(np.mean([one.shake_px for one in (link.original, *others)]))
-            around = Surroundings(
-                [one.brightness for one in others], [far_back, back, on, far_on], link.texture, shake_px
-            )
-        yield Picture(link.original, around, canvas.fine(link.original.brightness), still)
+            around = Surroundings([one.luma for one in others], [far_back, back, on, far_on], link.texture, shake_px)
+        yield Picture(link.original, around, link.original.luma, still)
 
 
 def developed(picture: Picture, canvas: Canvas) -> Frame:
@@ -109,12 +107,11 @@ def developed(picture: Picture, canvas: Canvas) -> Frame:
     if picture.around is None:
         return picture.original.frame
     if picture.colours:
-        return canvas.relit(picture.colours, picture.luma)
+        return canvas.relit(picture.colours, canvas.luma(picture.colours), picture.luma)
     # No ghost can outlast this: a pixel stays within the levels that the frame itself has around it.
-    frame = canvas.moved_frame(picture.original.frame, picture.shift)
-    own = canvas.fine(canvas.brightness(frame))
+    own = canvas.moved(picture.original.luma, picture.shift)
     low, high = cv2.subtract(cv2.erode(own, _AROUND), (LEEWAY,)), cv2.add(cv2.dilate(own, _AROUND), (LEEWAY,))
-    return canvas.relit(frame, picture.luma.clip(low, high))
+    return canvas.relit(canvas.moved_frame(picture.original.frame, picture.shift), own, picture.luma.clip(low, high))
 
 
 def finished(picture: Picture, canvas: Canvas) -> list[Frame]:

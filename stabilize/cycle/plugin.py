@@ -44,9 +44,9 @@ def interpolated_by(
         if layout.alpha:
             planes = (*planes[:-1], original.frame.planes[-1])
         colours = replace(original.frame, planes=planes)
-        brightness = canvas.brightness(colours)
-        (shift,) = canvas.flows(network, [(brightness, original.brightness)])
-        yield replace(picture, luma=canvas.fine(brightness), shift=shift, colours=colours)
+        luma = canvas.luma(colours)
+        (shift,) = canvas.flows(network, [(luma, original.luma)])
+        yield replace(picture, luma=luma, shift=shift, colours=colours)
 
 
 def _pass(interpolator: Interpolator, frames: Iterable[_Painted], pull: float) -> Iterator[_Painted]:

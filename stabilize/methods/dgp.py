@@ -1,5 +1,6 @@
 """The Dataset Generation Pipeline as a method: k passes of frame interpolation and one refinement, m times over."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from stabilize.camera.motion import Kind, measure
-from stabilize.camera.view import View
+from stabilize.camera.view import PX, View
 from stabilize.cycle.camera import proposals
 from stabilize.cycle.canvas import Canvas
 from stabilize.cycle.interpolation import interpolated
@@ -50,7 +51,7 @@ def cycled(
 ) -> Iterator[Frame]:
     """Yield the frames of the cycle, run with the given networks. Each pass holds three frames or so at a time."""
     canvas = Canvas(clip.layout)
-    batch = 1 if network.device == "cpu" else max(GPU_BATCH_PIXELS // (clip.layout.width * clip.layout.height), 1)
+    batch = 1 if network.device == "cpu" else max(GPU_BATCH_PIXELS // math.prod(canvas.size), 1)
     frames = originals(_camera_steadied(clip, options, progress, on_plan), canvas)
     pictures: Iterable[Picture] = entered(frames, canvas, network, batch)
     for _ in range(options.m):
@@ -86,11 +87,11 @@ def weight_files(weights: str | None) -> dict[str, Path]:
 def _camera_steadied(
     clip: Clip, options: Options, progress: Progress, on_plan: OnPlan | None
 ) -> Iterator[tuple[Frame, Kind, float]]:
-    """Yield each frame after the camera's part of all passes, with its kind and how far that moved it, in pixels."""
+    """Yield each frame after the camera's part of all passes, with its kind and how far that moved it."""
     planned: deque[tuple[Kind, float]] = deque()
 
     def note(number: int, plan: Plan, view: View) -> None:
-        moves = view.in_pixels(plan.mesh) - view.in_pixels(view.nodes)
+        moves = (plan.mesh - view.nodes) / PX
         planned.append((plan.motion.kind, 0.0 if options.rigid else float(np.linalg.norm(moves, axis=-1).mean())))
         if on_plan:
             on_plan(number, plan, view)

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import stabilize
-from stabilize.cycle import refinement
 from stabilize.frames import Frame, Layout
 from stabilize.methods import dgp, stabilized
 from stabilize.networks.frozen import load_network
@@ -182,13 +181,17 @@ def test_a_locked_path_holds_one_view():
     assert np.abs(path - path.mean(axis=0)).max() < 1
 
 
-def test_the_refiner_restores_detail_in_strips_as_in_one_piece(monkeypatch):
+def test_the_refiner_restores_detail():
     pictures = film(np.outer(np.arange(12), (1.4, 0.3)) + shake(12) / 3)
     refined = run(pictures)
     idle = dgp.cycled(Grey(pictures), Options(), load_network(device="cpu"), lambda stacks: 0 * stacks[:, 0], silent)
     assert np.median(errors(refined)) < 0.9 * np.median(errors([frame.planes[0] for frame in idle]))
-    monkeypatch.setattr(refinement, "STRIP_PIXELS", WIDTH * HEIGHT // 3)
-    assert np.abs(np.array(run(pictures), int) - refined).mean() < 0.3
+
+
+def test_a_frame_larger_than_the_canvas_keeps_its_fine_detail(monkeypatch):
+    monkeypatch.setattr("stabilize.cycle.canvas.LONG_SIDE", WIDTH // 2)
+    out = run(film(shake(12)))
+    assert jitter(path_of(out)) < jitter(shake(12)) / 30 and np.median(errors(out)) < 3
 
 
 def test_five_cycles_fade_no_colour():
