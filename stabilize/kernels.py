@@ -29,3 +29,22 @@ def bilinear(image: NDArray[Any], x: float, y: float) -> Any:
     upper = image[j, i] * (1 - x) + image[j, i + one] * x
     lower = image[j + one, i] * (1 - x) + image[j + one, i + one] * x
     return upper * (1 - y) + lower * y
+
+
+@kernel
+def weighted_median(values: NDArray[Any], weights: NDArray[Any]) -> float:
+    """Return the least of some finite values that has half of the weight at or below it."""
+    half, low, high, count = 0.0, -1e38, 1e38, len(values)
+    candidates = np.empty(count)
+    for n in range(count):
+        half, candidates[n] = half + weights[n] / 2, values[n]
+    while count:
+        pivot, below, kept = candidates[count // 2], 0.0, 0
+        for n in range(len(values)):
+            below += weights[n] * (values[n] <= pivot)
+        low, high = (low, pivot) if below >= half else (pivot, high)
+        for n in range(count):
+            candidates[np.uint64(kept)] = candidates[n]
+            kept += (low < candidates[n]) & (candidates[n] < high)
+        count = min(kept, count - 1)
+    return high if high < 1e38 else low

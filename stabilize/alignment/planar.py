@@ -14,6 +14,7 @@ from stabilize.alignment import planar_sums
 from stabilize.alignment.contrast import normalised
 from stabilize.alignment.settings import Model
 from stabilize.alignment.solver import FIRST_DAMPING, Normal, solve
+from stabilize.kernels import kernel
 
 Image = NDArray[np.float32]
 Matrix = NDArray[np.float64]
@@ -35,7 +36,6 @@ GENERATORS = np.array(
 PARAMETERS: dict[Model, int] = {"translation": 2, "similarity": 4, "affine": 6, "homography": 8}
 
 SETTLED_PX = 0.02  # a smaller step ends a level
-OUTLIER_SCALE = 3.0  # the M-estimator's scale, in median residuals
 COARSEST_PX = 24  # on the short side
 MAX_POINTS = 20_000  # at a level of `align_images`
 
@@ -52,11 +52,15 @@ def transformed(warp: Matrix, points: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(moved[..., :2] / moved[..., 2:])
 
 
+@kernel
 def jacobian(x: NDArray[Any], y: NDArray[Any], along_x: NDArray[Any], along_y: NDArray[Any]) -> NDArray[Any]:
     """Return (8, points): how fast each generator moves the points (x, y) along the given directions."""
-    xx, yy, xy, yx = along_x * x, along_y * y, along_x * y, along_y * x
-    outward = xx + yy
-    return np.array([along_x, along_y, yx - xy, outward, xx - yy, xy + yx, outward * x, outward * y])
+    rows = np.empty((8, len(x)), along_x.dtype)
+    for n in range(len(x)):
+        xx, yy, xy, yx = along_x[n] * x[n], along_y[n] * y[n], along_x[n] * y[n], along_y[n] * x[n]
+        rows[0, n], rows[1, n], rows[2, n], rows[3, n] = along_x[n], along_y[n], yx - xy, xx + yy
+        rows[4, n], rows[5, n], rows[6, n], rows[7, n] = xx - yy, xy + yx, (xx + yy) * x[n], (xx + yy) * y[n]
+    return rows
 
 
 def to_pixels(shape: tuple[int, ...], extent: tuple[float, float]) -> Matrix:
@@ -79,16 +83,10 @@ class Template:
     def __init__(self, image: Image, extent: tuple[float, float], block_px: int, model: Model = "homography") -> None:
         self.to_pixels = to_pixels(image.shape, extent)
         columns, rows = self.blocks = tuple(max((side - 2) // block_px, 0) for side in image.shape[::-1])
-        found = planar_sums.steepest(np.ascontiguousarray(image), block_px, columns, rows)
-        self.values = found[2]
-        self.points = ((found[:2] - self.to_pixels[:2, 2:]) / self.to_pixels.diagonal()[:2, None]).astype(np.float32)
+        found = planar_sums.steepest(np.ascontiguousarray(image), block_px, columns, rows, self.to_pixels)
+        self.points, self.values = found[:2], found[2]
         self.parameters = PARAMETERS[model]
-        self.jacobian = self.jacobian_of(found[3], found[4])
-
-    def jacobian_of(self, slope_x: Image, slope_y: Image) -> Image:
-        """Return (parameters, points) for an image with these slopes a pixel at the template's points."""
-        scale_x, scale_y = self.to_pixels.diagonal()[:2].tolist()
-        return jacobian(self.points[0], self.points[1], slope_x * scale_x, slope_y * scale_y)[: self.parameters]
+        self.jacobian = jacobian(found[0], found[1], found[3], found[4])[: self.parameters]
 
 
 class PlanarLevel:
@@ -99,19 +97,19 @@ class PlanarLevel:
     ) -> None:
         self.template, self.image, self.algorithm = template, np.ascontiguousarray(image), algorithm
         self.prior = np.ones_like(template.values) if prior is None else cv2.resize(prior, template.blocks).ravel()
-        self.scale = None if algorithm == "robust" else 1e30
+        self.scale = (
+            0.0 if algorithm == "robust" else 1e30
+        )  # set at the first step and then kept, so that costs compare
 
     def sampled(self, warp: Matrix) -> tuple[Image, Image]:
         """Return the image at the template's warped points, and 1 for those that fall inside it, else 0."""
         return planar_sums.sampled(self.image, self.template.to_pixels @ warp, self.template.points)
 
     def normal(self, warp: Matrix) -> Normal:
-        values, inside = self.sampled(warp)
-        residual, weight = values - self.template.values, self.prior * inside
-        if self.scale is None:  # fixed for the level, so that costs compare
-            self.scale = OUTLIER_SCALE**2 * weighted_median(residual * residual, weight) + 1e-4
-        rows = self._forward_jacobian(warp) if self.algorithm == "lk" else self.template.jacobian
-        return Normal(*planar_sums.equations(rows, residual, weight, self.scale))
+        template = self.template
+        rows = self._forward_jacobian(warp) if self.algorithm == "lk" else template.jacobian
+        *normal, self.scale = planar_sums.equations(rows, template.values, *self.sampled(warp), self.prior, self.scale)
+        return Normal(*normal)
 
     def moved(self, warp: Matrix, step: NDArray[np.float64]) -> Matrix:
         warp = warp @ (increment(-step) if self.algorithm == "lk" else np.linalg.inv(increment(step)))
@@ -122,11 +120,7 @@ class PlanarLevel:
 
     def correlation(self, warp: Matrix) -> float:
         """Return how well the template's points match under `warp`, from -1 to 1, whatever their prior."""
-        values, inside = self.sampled(warp)
-        ours, theirs = self.template.values * inside, values * inside
-        # The floor keeps a few points, or next to no contrast, from passing for a match.
-        floor = 0.002 * inside.size
-        return float(ours @ theirs / np.sqrt((ours @ ours + floor) * (theirs @ theirs + floor)))
+        return planar_sums.correlation(self.template.values, *self.sampled(warp))
 
     def _forward_jacobian(self, warp: Matrix) -> Image:
         """Lucas-Kanade linearises the warped image, so it has to do this again at every step."""
@@ -135,7 +129,8 @@ class PlanarLevel:
         matrix, size = pixels @ warp @ np.linalg.inv(pixels), self.image.shape[::-1]
         slopes = _slopes(cv2.warpPerspective(self.image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
         x, y = np.rint(transformed(pixels, self.template.points.T).T).astype(np.intp)
-        return self.template.jacobian_of(slopes[0][y, x], slopes[1][y, x])
+        along = (slope[y, x] * np.float32(pixels[axis, axis]) for axis, slope in enumerate(slopes))
+        return jacobian(*self.template.points, *along)[: self.template.parameters]
 
 
 def align_images(
@@ -170,13 +165,6 @@ def align_images(
     warp = solve(levels, warp, iterations=iterations, damping=FIRST_DAMPING if algorithm == "robust" else 0)
     matrix = pixels @ warp @ np.linalg.inv(pixels)
     return matrix / matrix[2, 2], level(pyramid[0], "robust", model).correlation(warp)
-
-
-def weighted_median(values: NDArray[Any], weights: NDArray[Any]) -> float:
-    """Return the value with half of the weight below it."""
-    order = values.argsort()
-    below = weights[order].cumsum()
-    return float(values[order[below.searchsorted(below[-1] / 2)]])
 
 
 def _slopes(image: Any) -> tuple[Image, Image]:

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.kernels import bilinear, kernel
+from stabilize.kernels import bilinear, kernel, weighted_median
 
 Floats = NDArray[np.float32]
 
+OUTLIER_SCALE = 3.0  # the M-estimator's scale, in median residuals
+LEAST_CONTRAST = 0.002  # keeps a few points, or next to no contrast, from passing for a match
+
 
 @kernel
-def steepest(image: Floats, block_px: int, columns: int, rows: int) -> Floats:
-    """Return (5, blocks) for the steepest pixel of each block: x, y, its value, and its slopes across and down."""
+def steepest(image: Floats, block_px: int, columns: int, rows: int, to_pixels: NDArray[np.float64]) -> Floats:
+    """Return (5, blocks) for the steepest pixel of each block: x, y, value and slopes, in unit coordinates."""
     found = np.empty((5, rows * columns), np.float32)
     slopes = np.empty((block_px, columns * block_px), np.float32)
     for row in range(rows):
@@ -33,11 +36,13 @@ def steepest(image: Floats, block_px: int, columns: int, rows: int) -> Floats:
                     if slopes[j, np.uint64(i)] > best:
                         best, x, y = slopes[j, np.uint64(i)], i + 1, top + j
             at = row * columns + column
-            found[0, at], found[1, at], found[2, at] = x, y, image[y, x]
-            found[3, at], found[4, at] = (
-                (image[y, x + 1] - image[y, x - 1]) / 2,
-                (image[y + 1, x] - image[y - 1, x]) / 2,
+            found[0, at], found[1, at] = (
+                (x - to_pixels[0, 2]) / to_pixels[0, 0],
+                (y - to_pixels[1, 2]) / to_pixels[1, 1],
             )
+            found[2, at] = image[y, x]
+            found[3, at] = (image[y, x + 1] - image[y, x - 1]) / 2 * to_pixels[0, 0]
+            found[4, at] = (image[y + 1, x] - image[y - 1, x]) / 2 * to_pixels[1, 1]
     return found
 
 
@@ -57,22 +62,39 @@ def sampled(image: Floats, matrix: NDArray[np.float64], points: Floats) -> tuple
 
 
 @kernel
-def equations(rows: Floats, residual: Floats, prior: Floats, scale: float) -> tuple[Any, Any, float]:
-    """Return J'WJ, J'Wr and the mean loss, under Geman and McClure's weights. A huge `scale` is least squares."""
+def equations(rows: Floats, own: Floats, other: Floats, inside: Floats, prior: Floats, scale: float) -> tuple[Any, ...]:
+    """Return J'WJ, J'Wr, the mean loss and the scale, under Geman and McClure's weights.
+
+    A `scale` of 0 is chosen from the residuals, and a huge one gives least squares.
+    """
     count = len(rows)
-    hessian, gradient, weight = np.empty((count, count)), np.empty(count), np.empty_like(prior)
+    hessian, gradient = np.empty((count, count)), np.empty(count)
+    residual, square, weight = np.empty_like(own), np.empty_like(own), np.empty_like(own)
+    for n in range(len(own)):
+        residual[n], square[n], weight[n] = other[n] - own[n], (other[n] - own[n]) ** 2, prior[n] * inside[n]
+    scale = scale or OUTLIER_SCALE**2 * weighted_median(square, weight) + 1e-4
     cost = total = 0.0
-    for n in range(len(prior)):
-        agreement = scale / (scale + residual[n] * residual[n])
-        weight[n] = prior[n] * agreement * agreement
-        cost, total = cost + prior[n] * agreement * residual[n] * residual[n], total + prior[n]
+    for n in range(len(own)):
+        agreement = scale / (scale + square[n])
+        cost, total = cost + weight[n] * agreement * square[n], total + weight[n]
+        weight[n] *= agreement * agreement
     for a in range(count):
         for b in range(a + 2):
-            other, product = rows[b] if b <= a else residual, np.float32(0)
+            column, product = rows[b] if b <= a else residual, np.float32(0)
             for n in range(len(prior)):
-                product += weight[n] * rows[a, n] * other[n]
+                product += weight[n] * rows[a, n] * column[n]
             if b <= a:
                 hessian[a, b] = hessian[b, a] = product
             else:
                 gradient[a] = product
-    return hessian, gradient, cost / total if total else 1e30
+    return hessian, gradient, cost / total if total else 1e30, scale
+
+
+@kernel
+def correlation(own: Floats, other: Floats, inside: Floats) -> float:
+    """Return the correlation, about zero, of the values that are inside."""
+    product, ours, theirs = 0.0, LEAST_CONTRAST * len(own), LEAST_CONTRAST * len(own)
+    for n in range(len(own)):
+        product += own[n] * other[n] * inside[n]
+        ours, theirs = ours + own[n] ** 2 * inside[n], theirs + other[n] ** 2 * inside[n]
+    return float(product / np.sqrt(ours * theirs))

@@ -9,23 +9,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.alignment.planar import Image, Matrix, increment, jacobian, weighted_median
+from stabilize.alignment.planar import Image, Matrix, increment, jacobian
 from stabilize.camera.view import PX, View
-from stabilize.kernels import kernel
+from stabilize.kernels import kernel, weighted_median
 
 Array = NDArray[np.float64]
+Complex = NDArray[np.complex128]
 
 TOLERANCE = 0.5 * PX  # of a region that agrees with a still camera
 TOLERANCE_OF_SPEED = 0.06  # and more, as a share of the camera's own motion
 CLOSE = 0.1 * PX  # the votes' own precision
 CLOSE_SHARE = 0.5  # the extra support from a vote that close, which tells a slow subject from the background
 HYPOTHESES = 48
-REFITS = 3
+REFITS = 2
 SPREAD = 9.0  # squared misses within this many medians still agree: parallax spreads them, one subject does not
 DOUBT, FORGIVENESS = 0.2, 0.06  # the share of a region's trust that a frame can take away, and give back
 LEAST_TRUST = 0.05
 CENTRE_TRUST = 0.5  # before anything is known: subjects are framed in the middle
-STIFFNESS = np.array([0, 0, 1e-4, 1e-4, 2e-3, 2e-3, 4e-3, 4e-3])  # holds the warp rigid where texture leaves it free
+STIFFNESS = np.diag([1e-9, 1e-9, 1e-4, 1e-4, 2e-3, 2e-3, 4e-3, 4e-3])  # keeps a warp rigid where texture is sparse
 
 
 class Verdict(NamedTuple):
@@ -44,10 +45,11 @@ class Consensus:
     def __init__(self, view: View) -> None:
         self.view = view
         self.centres = view.centres(*view.regions[::-1])
-        x, y = self.centres.reshape(-1, 2).T
+        x, y = self.centres.reshape(-1, 2).T.copy()
         self.points = x + 1j * y
         one, zero = np.ones_like(x), np.zeros_like(x)
         self.design = np.stack([jacobian(x, y, one, zero), jacobian(x, y, zero, one)], axis=2).reshape(8, -1)
+        self.to_unit = 4 * np.array(view.extent) / view.size  # from pixels at half size
         self.draws = np.random.default_rng(0).random((2, HYPOTHESES))
         self.last: Matrix = np.eye(3)  # the latest warp that matched
         self.forget()
@@ -59,21 +61,15 @@ class Consensus:
 
     def verdict(self, votes: NDArray[np.float32]) -> Verdict:
         """Return the warp with most support among the votes of `camera.votes`."""
-        moves = (votes[..., :2] * (4 * np.array(self.view.extent) / self.view.size)).ravel()
-        evidence = votes[..., 2].ravel().astype(np.float64) ** 2
+        moves = (votes[..., :2] * self.to_unit).ravel()
+        evidence = np.square(votes[..., 2].ravel(), dtype=np.float64)
         weight = self.trust * evidence + 1e-6
-        shifts = moves.view(np.complex128)
-        tolerance = (TOLERANCE + TOLERANCE_OF_SPEED * weighted_median(np.abs(shifts), weight)) ** 2
-        below = weight.cumsum()
-        miss = _best_similarity(self.points, shifts, weight, below.searchsorted(self.draws * below[-1]), tolerance)
+        miss, tolerance = _best_similarity(self.points, moves.view(np.complex128), weight, self.draws)
         for _ in range(REFITS):
-            scale = min(tolerance, CLOSE**2 + SPREAD * weighted_median(miss, weight))
-            both = (weight * (scale / (scale + miss)) ** 2).repeat(2)
-            weighted = self.design * both
-            step = np.linalg.solve(weighted @ self.design.T + np.diag(STIFFNESS * both.sum() + 1e-12), weighted @ moves)
-            miss = np.abs((step @ self.design - moves).view(np.complex128)) ** 2
-        scale = CLOSE**2 + SPREAD * weighted_median(miss, weight)
-        agreement = (scale / (scale + miss)) ** 2
+            step = np.linalg.solve(*_equations(self.design, moves, weight, _agreement(miss, weight, tolerance)))
+            errors = (step @ self.design - moves).view(np.complex128)
+            miss = errors.real**2 + errors.imag**2
+        agreement = _agreement(miss, weight, 1.0)
         prior = (self.trust * agreement).reshape(self.centres.shape[:2]).astype(np.float32)
         support = float(weight @ (tolerance / (tolerance + miss)) ** 2 / weight.sum())
         return Verdict(increment(step), support, prior, agreement, evidence)
@@ -90,24 +86,37 @@ class Consensus:
 
 
 @kernel
-def _best_similarity(
-    points: NDArray[np.complex128],
-    moves: NDArray[np.complex128],
-    weight: Array,
-    pairs: NDArray[np.intp],
-    tolerance: float,
-) -> Array:
-    """Of the similarities through each pair of votes, return the squared misses of the best supported."""
-    best, misses, trial = -1.0, np.empty(len(points)), np.empty(len(points))
-    for pair in range(pairs.shape[1]):
-        a, b = pairs[0, pair], pairs[1, pair]
+def _best_similarity(points: Complex, moves: Complex, weight: Array, draws: Array) -> tuple[Array, float]:
+    """Of similarities through drawn pairs of votes, return the best one's squared misses, and what they may be."""
+    best, misses, trial, below = -1.0, np.empty(len(points)), np.empty(len(points)), np.empty(len(points))
+    for n in range(len(points)):
+        trial[n], below[n] = abs(moves[n]), weight[n] + (below[n - 1] if n else 0)
+    tolerance = (TOLERANCE + TOLERANCE_OF_SPEED * weighted_median(trial, weight)) ** 2
+    for pair in range(draws.shape[1]):
+        a = b = 0
+        for n in range(len(points) - 1):
+            a, b = a + (below[n] < draws[0, pair] * below[-1]), b + (below[n] < draws[1, pair] * below[-1])
         turn = (moves[a] - moves[b]) / (points[a] - points[b]) if a != b else 0j
-        support = 0.0
+        shift, support = moves[a] - turn * points[a], 0.0
         for n in range(len(points)):
-            error = moves[a] + turn * (points[n] - points[a]) - moves[n]
+            error = shift + turn * points[n] - moves[n]
             trial[n] = error.real**2 + error.imag**2
             near, close = tolerance / (tolerance + trial[n]), CLOSE**2 / (CLOSE**2 + trial[n])
             support += weight[n] * (near * near + CLOSE_SHARE * close)
         if support > best:
             best, misses, trial = support, trial, misses
-    return misses
+    return misses, tolerance
+
+
+@kernel
+def _agreement(miss: Array, weight: Array, most: float) -> Array:
+    scale, agreement = min(most, CLOSE**2 + SPREAD * weighted_median(miss, weight)), np.empty(len(miss))
+    for n in range(len(miss)):
+        agreement[n] = (scale / (scale + miss[n])) ** 2
+    return agreement
+
+
+def _equations(design: Array, moves: Array, weight: Array, agreement: Array) -> tuple[Array, Array]:
+    both = (weight * agreement).repeat(2)
+    weighted = design * both
+    return weighted @ design.T + STIFFNESS * (both.sum() + 1e-6), weighted @ moves

@@ -36,7 +36,7 @@ class Basis:
 
     def along(self, points: Array, directions: Array) -> Array:
         """Return (points, 9): how far each parameter moves each point in its direction."""
-        return np.asarray(jacobian(*points.T, *directions.T).T @ self.mixing.T)
+        return np.asarray(jacobian(*points.T.copy(), *directions.T.copy()).T @ self.mixing.T)
 
     def matrices(self, corrections: Array) -> Matrix:
         """Return (..., 3, 3) for (..., 9)."""

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.alignment.planar import weighted_median
 from stabilize.camera.view import PX
+from stabilize.kernels import weighted_median
 
 Field = NDArray[np.complex128]  # positions or displacements x + iy, in the unit coordinates of `View`
 Weights = NDArray[np.float64]

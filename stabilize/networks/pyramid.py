@@ -5,8 +5,9 @@ This side needs no torch. `networks.stabilizer` holds the same arithmetic for tr
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from stabilize.kernels import kernel
 
 CELL_PX = 4  # the side of the block of pixels that shares one flow vector
 WIDE_CELL_PX = 8  # the other size that the network knows: a quarter of the work, for smooth fields
@@ -15,9 +16,6 @@ CONTRAST_FLOOR = 0.01  # of the sample range; fainter detail is not amplified to
 EVIDENCE = 8  # channels: seven sums, and whether the cells are wide
 
 Array = NDArray[np.float32]
-
-_BINOMIAL = np.array([0.25, 0.5, 0.25], np.float32)
-_BOX = np.full(SURROUND_PX, 1 / SURROUND_PX, np.float32)
 
 
 def level_order(levels: int) -> list[int]:
@@ -32,18 +30,58 @@ def build(picture: Array, levels: int, cell_px: int) -> list[Array]:
         if found:
             picture = np.asarray(cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
         bottom, right = (-side % cell_px for side in picture.shape)
-        picture = _filtered(cv2.copyMakeBorder(picture, 0, bottom, 0, right, cv2.BORDER_REPLICATE), _BINOMIAL)
-        detail = picture - _filtered(picture, _BOX)
-        detail /= np.sqrt(_filtered(detail * detail, _BOX, CONTRAST_FLOOR**2))
+        if bottom or right:
+            picture = np.asarray(cv2.copyMakeBorder(picture, 0, bottom, 0, right, cv2.BORDER_REPLICATE))
+        picture, detail = _level(np.ascontiguousarray(picture))
         found.append(detail)
     return found
 
 
-def _filtered(values: NDArray[np.generic], taps: Array, offset: float = 0.0) -> Array:
-    return np.asarray(cv2.sepFilter2D(values, -1, taps, taps, delta=offset, borderType=cv2.BORDER_REPLICATE))
+@kernel
+def _level(picture: Array) -> tuple[Array, Array]:
+    """Return a picture blurred by the 3x3 binomial kernel, and that at unit contrast within its surround."""
+    height, width = picture.shape
+    blurred, detail, squares = np.empty_like(picture), np.empty_like(picture), np.empty_like(picture)
+    line, means = np.empty(width + SURROUND_PX, np.float32), np.empty(width, np.float32)
+    for y in range(height):
+        up, down = max(y - 1, 0), min(y + 1, height - 1)
+        for x in range(width):
+            line[x + 1] = picture[up, x] + picture[y, x] + picture[y, x] + picture[down, x]
+        line[0], line[width + 1] = line[1], line[width]
+        for x in range(width):
+            blurred[y, x] = (line[x] + line[x + 1] + line[x + 1] + line[x + 2]) * np.float32(1 / 16)
+    for y in range(height):
+        _surround(blurred, y, line, means)
+        for x in range(width):
+            detail[y, x] = blurred[y, x] - means[x]
+            squares[y, x] = detail[y, x] * detail[y, x]
+    for y in range(height):
+        _surround(squares, y, line, means)
+        for x in range(width):
+            detail[y, x] /= np.sqrt(means[x] + np.float32(CONTRAST_FLOOR**2))
+    return blurred, detail
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
+def _surround(values: Array, y: int, line: Array, means: Array) -> None:
+    """Set `means` to the mean of the square about each pixel of a row, with the picture's edges repeated."""
+    height, width = values.shape
+    reach = SURROUND_PX // 2
+    for x in range(width):
+        total = np.float32(0)
+        for j in range(SURROUND_PX):
+            total += values[np.uint64(min(max(y + j - reach, 0), height - 1)), x]
+        line[x + reach] = total
+    for i in range(reach):
+        line[i], line[width + reach + i] = line[reach], line[width + reach - 1]
+    for x in range(width):
+        total = np.float32(0)
+        for i in range(SURROUND_PX):
+            total += line[x + i]
+        means[x] = total * np.float32(1 / SURROUND_PX**2)
+
+
+@kernel
 def evidence(first: Array, second: Array, cell_px: int) -> Array:
     """Return what each cell of two nearly aligned levels says of its motion, (EVIDENCE, rows, columns).
 

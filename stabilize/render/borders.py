@@ -9,7 +9,7 @@ from stabilize.alignment.planar import to_pixels
 from stabilize.camera.shot import Shot
 from stabilize.camera.view import CELL_PX, PX, WORK_MULTIPLE, View
 from stabilize.kernels import bilinear, kernel
-from stabilize.render.compose import MAX_GAIN
+from stabilize.render.exposure import MAX_GAIN
 
 Array = NDArray[np.float64]
 

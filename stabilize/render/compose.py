@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.frames import Frame, Layout
+from stabilize.kernels import kernel
+from stabilize.render.exposure import matched
 from stabilize.render.paint import BLEND, REPLACE, SKIP, paint
 
 Mesh = NDArray[np.float32]
@@ -15,8 +18,6 @@ Mesh = NDArray[np.float32]
 
 FEATHER = 6 / 640  # width of a seam, as a share of the long side
 STILL_PX = 0.02  # a frame that would move less is passed on untouched
-MAX_GAIN = 1.6  # of a donor's exposure, either way
-MIN_OVERLAP_NODES = 12  # to match exposure on
 
 
 @lru_cache(maxsize=16)
@@ -42,67 +43,45 @@ def compose(
     if np.abs(shifts[0]).max() < STILL_PX:
         return frame
     feather_px = 1.0 if black else max(FEATHER * max(layout.width, layout.height), 1.0)
-    layers = _layers(meshes, shifts, layout, feather_px, black)
+    modes = _modes(meshes, shifts, layout.width, layout.height, feather_px, black)
     planes = [np.empty(plane.shape, plane.dtype) for plane in frame.planes]
     if black:
         for plane, value in zip(planes, layout.black, strict=True):
             plane.fill(value)
-    for index, modes in layers:
-        levels = _exposure(frame, frames[index], meshes[0], meshes[index], layout)
+    for index in np.flatnonzero(modes.any(axis=(1, 2)))[::-1]:  # from the bottom layer up
+        levels = matched(frame, frames[index], meshes[0], meshes[index], layout)
+        scaled = {step: np.asarray(cv2.divide(shifts[index], (*step, 1, 1))) for step in set(layout.steps)}  # type: ignore[call-overload]
         for plane, source, step, (gain, offset) in zip(planes, frames[index].planes, layout.steps, levels, strict=True):
-            shift, feather = shifts[index] / np.float32(step), max(feather_px / step[0], 1.0)
-            paint(plane, source, shift, modes, peak=layout.peak, feather_px=feather, gain=gain, offset=offset)
+            shift, feather = scaled[step], max(feather_px / step[0], 1.0)
+            paint(plane, source, shift, modes[index], peak=layout.peak, feather_px=feather, gain=gain, offset=offset)
     return replace(frame, planes=tuple(planes))
 
 
-def _layers(
-    meshes: Mesh, shifts: Mesh, layout: Layout, feather_px: float, black: bool
-) -> list[tuple[int, NDArray[np.uint8]]]:
-    """Return what to paint, from the bottom up: a source's index, and its mode in each cell."""
-    inside = np.where(shifts < 0, meshes, np.float32([layout.width - 1, layout.height - 1]) - meshes)
-    margin = inside - np.minimum(np.abs(shifts), feather_px) + 0.5
-    margin = np.minimum(margin[..., 0], margin[..., 1])
-    corners = np.stack([margin[:, :-1, :-1], margin[:, :-1, 1:], margin[:, 1:, :-1], margin[:, 1:, 1:]])
-    least = corners.min(axis=0)
-    covers = least >= 0
-    if black:
-        return [(0, np.where(covers[0], REPLACE, BLEND).astype(np.uint8))]
-    # A cell's bottom layer is the first source that covers it, or else the one that comes nearest to that.
-    bottom = np.where(covers.any(axis=0), covers.argmax(axis=0), least.argmax(axis=0))
-    order = np.arange(len(meshes))[:, None, None]
-    reaches = corners.max(axis=0) > -feather_px
-    modes = np.where(order == bottom, REPLACE, np.where((order < bottom) & reaches, BLEND, SKIP)).astype(np.uint8)
-    return [(index, modes[index]) for index in reversed(range(len(meshes))) if modes[index].any()]
+@kernel
+def _modes(meshes: Mesh, shifts: Mesh, width: int, height: int, feather_px: float, black: bool) -> NDArray[np.uint8]:
+    """Return how to paint each source in each cell.
 
-
-def _exposure(frame: Frame, donor: Frame, mesh: Mesh, donor_mesh: Mesh, layout: Layout) -> list[tuple[float, float]]:
-    """Return for each plane the gain and offset that give `donor` the levels of `frame` where both show the scene."""
-    levels = [(1.0, 0.0)] * len(frame.planes)
-    if donor is frame:
-        return levels
-    points = np.stack([mesh[::2, ::2], donor_mesh[::2, ::2]]).reshape(2, -1, 2) + 0.5
-    shared = ((points >= 0) & (points < (layout.width, layout.height))).all(axis=(0, 2))
-    if shared.sum() < MIN_OVERLAP_NODES:
-        return levels
-    xs, ys = points[:, shared].astype(np.intp).transpose(2, 0, 1)
-    for index in range(len(levels) - layout.alpha):
-        (across, down), black = layout.steps[index], layout.black[index]
-        ours, theirs = (
-            source.planes[index][y // down, x // across].astype(np.float32) - black
-            for source, x, y in zip((frame, donor), xs, ys, strict=True)
-        )
-        if layout.family == "yuv" and index:
-            gain = levels[0][0]
-            levels[index] = gain, _middle(ours - gain * theirs) + black * (1 - gain)
-        else:
-            floor = layout.peak / 32  # keeps the ratio of near-black samples from counting
-            gain = 1 + _middle((ours - theirs) / np.maximum(theirs, floor))
-            gain = min(max(gain, 1 / MAX_GAIN), MAX_GAIN)
-            levels[index] = gain, black * (1 - gain)
-    return levels
-
-
-def _middle(values: NDArray[np.float32]) -> float:
-    """The mean of the middle half: as robust as the median, but not stuck on whole levels."""
-    quarter = len(values) // 4
-    return float(np.sort(values)[quarter:-quarter].mean())
+    A cell's bottom layer is the first source that covers it, or else the one that comes nearest to that.
+    """
+    count, rows, columns, _ = meshes.shape
+    margin, modes = np.empty((count, rows, columns)), np.zeros((count, rows - 1, columns - 1), np.uint8)
+    for n in range(count):
+        for j in range(rows):
+            for i in range(columns):
+                x, y, dx, dy = meshes[n, j, i, 0], meshes[n, j, i, 1], shifts[n, j, i, 0], shifts[n, j, i, 1]
+                across = (x if dx < 0 else width - 1 - x) - min(abs(dx), feather_px)
+                margin[n, j, i] = 0.5 + min(across, (y if dy < 0 else height - 1 - y) - min(abs(dy), feather_px))
+    for j in range(rows - 1):
+        for i in range(columns - 1):
+            bottom, nearest = 0, -1e30
+            for n in range(count):
+                corners = margin[n, j, i], margin[n, j, i + 1], margin[n, j + 1, i], margin[n, j + 1, i + 1]
+                modes[n, j, i] = BLEND if max(corners) > -feather_px else SKIP
+                if min(corners) > nearest:
+                    bottom, nearest = n, min(corners)
+                if nearest >= 0:
+                    break
+            if nearest >= 0 or not black:
+                for n in range(bottom, count):
+                    modes[n, j, i] = REPLACE if n == bottom else SKIP
+    return modes

@@ -37,23 +37,18 @@ def paint(
     Planes are uint8, uint16 or float32; whole samples are clipped to `peak`.
     `shift_px` is (rows, columns, 2) as (x, y), at nodes from corner to corner; `modes` is (rows - 1, columns - 1).
     """
-    if source.strides[1] != source.itemsize or source.strides[0] < 0:
-        source = np.ascontiguousarray(source)
-    # One flat, read-only view, whatever the row padding, so that the kernel is compiled once for each depth.
-    stride = source.strides[0] // source.itemsize
-    length = (source.shape[0] - 1) * stride + source.shape[1]
-    flat = np.lib.stride_tricks.as_strided(source, (length,), (source.itemsize,), writeable=False)
     levels = np.float32(gain), np.float32(offset), np.float32(peak), np.float32(crispness)
-    _paint(
-        target,
-        flat,
-        stride,
-        shift_px,
-        modes,
-        levels,
-        np.float32(feather_px),
-        ZERO if target.dtype.kind == "f" else HALF,
-    )
+    rounding = ZERO if target.dtype.kind == "f" else HALF
+    _paint(target, *flat(source), shift_px, modes, levels, np.float32(feather_px), rounding)
+
+
+def flat(plane: Plane) -> tuple[Plane, int]:
+    """Return a plane's samples as one read-only run, and its row stride, so that a kernel is compiled once a depth."""
+    if plane.strides[1] != plane.itemsize or plane.strides[0] < 0:
+        plane = np.ascontiguousarray(plane)
+    stride = plane.strides[0] // plane.itemsize
+    length = (plane.shape[0] - 1) * stride + plane.shape[1]
+    return np.lib.stride_tricks.as_strided(plane, (length,), (plane.itemsize,), writeable=False), stride
 
 
 @inlined
