@@ -13,13 +13,14 @@ from stabilize.networks import pyramid
 from stabilize.networks.frozen import PairNetwork
 from stabilize.networks.pyramid import WIDE_CELL_PX, Array
 from stabilize.render.compose import compose, identity_mesh
-from stabilize.render.paint import CRISP, REPLACE, paint
+from stabilize.render.paint import REPLACE, paint
 
 LONG_SIDE = 960  # at most. A larger frame keeps its own finer detail, and takes only the cycle's changes.
 FLOW_LONG_SIDE = 640  # of the pictures that flow is measured on, at most
 NODE_PX = WIDE_CELL_PX  # of those pictures, between the nodes of a field and in a cell of the pair network
 SMALLEST_SIDE = 32
 LEVELS = 4  # of the pair network: a reach of 12 px, between frames that the camera's part has already aligned
+BICUBIC = 3 / 8  # the crispness of the kernel that aligns the neighbours in the refiner's training
 PEAK = 65535  # the passes keep 16 bits, or twenty roundings would add up to visible noise
 
 
@@ -78,7 +79,7 @@ class Canvas:
         """Return the field that undoes a smooth one."""
         return -self.sample(field, -self.sample(field, -field))
 
-    def moved(self, luma: Plane, shift: Array, *, crispness: float = CRISP) -> Plane:
+    def moved(self, luma: Plane, shift: Array, *, crispness: float = BICUBIC) -> Plane:
         """Return a luma sampled at each pixel plus `shift`."""
         target = np.empty_like(luma)
         paint(target, luma, shift, self._modes, peak=PEAK, feather_px=1.0, crispness=crispness)

@@ -33,23 +33,23 @@ def interpolated(pictures: Iterable[Picture], canvas: Canvas, pull: float) -> It
         earlier, picture, later = window
         if picture.around is None:
             return picture
-        before, after, share = earlier[0], later[0], share_of_later(earlier[0], picture, later[0])
+        before, after, share = earlier[0], later[0], np.float32(share_of_later(earlier[0], picture, later[0]))
         back, on = (
             _flow(picture, other, flow, canvas)
             for other, flow in zip((before, after), picture.around.flows[1:3], strict=True)
         )
-        step, shift = _move(picture, picture.around, pull * ((1 - share) * back + share * on), canvas)
+        step, shift = _move(picture, picture.around, np.float32(pull) * ((1 - share) * back + share * on), canvas)
         luma = canvas.moved(picture.luma, step)
         # The usual kernel lifts some detail a little, which twenty passes would compound into halos.
         first, second = (
             canvas.moved(other.luma, canvas.then(step, flow), crispness=NEUTRAL)
             for other, flow in ((before, back), (after, on))
         )
-        offer = _difference(luma, first, second, np.float32(share))
+        offer = _difference(luma, first, second, share)
         miss = cv2.sqrBoxFilter(offer, cv2.CV_32F, (AGREEMENT_PX, AGREEMENT_PX))
         # On flat ground the flow has nothing to hold on to, and blending would only wipe out the grain.
         shares = cv2.resize(NEIGHBOURS_SHARE * picture.around.texture**2, luma.shape[::-1])
-        _blend(luma, offer, miss, shares, np.float32((AGREEMENT * PEAK) ** -2))
+        _blend(luma, offer, np.asarray(miss), np.asarray(shares), np.float32((AGREEMENT * PEAK) ** -2))
         return replace(picture, luma=luma, shift=shift)
 
     return mapped(one, windows(pictures), workers=1, depth=1)

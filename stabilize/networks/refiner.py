@@ -49,8 +49,8 @@ class Refiner(nn.Module):
         )
         self.head = nn.Conv2d(width, INGREDIENTS, 3, padding=1)
         with torch.no_grad():
-            self.head.weight *= 0.1
-            self.head.bias.zero_()
+            for values in self.head.parameters():
+                values.mul_(0.1)
 
     def forward(self, degraded: Tensor, neighbours: Tensor) -> Tensor:
         """Take brightness (n, 1, h, w) and aligned brightness (n, 4, h, w), in whole cells. Return (n, 1, h, w)."""
