@@ -133,14 +133,11 @@ def _clips(raw: Path, folder: Path) -> list[Path]:
         hidden = any(part.startswith(".") for part in place.relative_to(raw).parts)
         if not hidden and place not in with_videos and len(images_in(place)) >= FEWEST_FRAMES:
             found.add(place)
-    clips = sorted(clip for clip in found if not (clip.parent / pairs.MANIFEST).exists() or not _is_twin(clip))
+    # Earlier pairs are no raw clips, even where the output lies inside the input.
+    clips = sorted(c for c in found if not (c.name in TWIN_FILES.values() and (c.parent / pairs.MANIFEST).exists()))
     if not clips:
         raise InputError(f"{raw} holds no videos or folders of images")
     return clips
-
-
-def _is_twin(clip: Path) -> bool:
-    return clip.name in TWIN_FILES.values()
 
 
 def _fingerprint(clip: Path) -> str | None:

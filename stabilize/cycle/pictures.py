@@ -14,7 +14,7 @@ from stabilize.frames import Frame, Plane
 from stabilize.networks.frozen import PairNetwork
 from stabilize.threads import CORES, mapped
 
-LEEWAY = np.array([3.0 * PEAK / 255])
+LEEWAY = 3 * PEAK // 255
 _AROUND = np.ones((3, 3), np.uint8)
 
 
@@ -110,7 +110,8 @@ def developed(picture: Picture, canvas: Canvas) -> Frame:
         return canvas.relit(picture.colours, canvas.luma(picture.colours), picture.luma)
     # No ghost can outlast this: a pixel stays within the levels that the frame itself has around it.
     own = canvas.moved(picture.original.luma, picture.shift)
-    low, high = cv2.subtract(cv2.erode(own, _AROUND), LEEWAY), cv2.add(cv2.dilate(own, _AROUND), LEEWAY)
+    low = cv2.erode(own, _AROUND).clip(min=LEEWAY) - LEEWAY
+    high = cv2.dilate(own, _AROUND).clip(max=PEAK - LEEWAY) + LEEWAY
     return canvas.relit(canvas.moved_frame(picture.original.frame, picture.shift), own, picture.luma.clip(low, high))
 
 
