@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from stabilize.alignment.modules import ARCHITECTURE, Aligner
 from stabilize.alignment.rigid import end_point_error
-from stabilize.alignment.settings import Settings
+from stabilize.alignment.settings import MAX_SIZE_PX, MIN_SIDE_PX, WORKING_SIZE_PX, Settings
 from stabilize.alignment.unrolled import Estimate, Views, unroll
 from stabilize.errors import OptionError
 from stabilize.networks import store
@@ -25,9 +25,13 @@ VALIDATION_BATCHES = 4  # of each task
 
 
 def task(config: Config) -> Task:
-    """Return the task. `--set` chooses the modules, their sharing and width, and the mix of data."""
-    chosen = config.chosen(modules="ABC", shared=True, width=16, object_share=0.25, recorded_share=0.5)
+    """Return the task. `--set` chooses the modules, their sharing and width, the pictures' size and the mix of data."""
+    chosen = config.chosen(
+        modules="ABC", shared=True, width=16, size=WORKING_SIZE_PX, object_share=0.25, recorded_share=0.5
+    )
     object_share, recorded_share = chosen.pop("object_share"), chosen.pop("recorded_share")
+    side = chosen.pop("size")
+    check_range("size", side, 4 * MIN_SIDE_PX, MAX_SIZE_PX)
     check_range("object_share", object_share, 0, 1)
     check_range("recorded_share", recorded_share, 0, 1)
     check_range("width", chosen["width"], 2, 256)
@@ -41,7 +45,7 @@ def task(config: Config) -> Task:
         provenance["started_from"] = store.read_header(path).provenance
     photos = load_photos(config.photos, side=PHOTO_PX).to(config.device)
     other_photos = load_photos(side=PHOTO_PX, seed=VALIDATION_SEED).to(config.device)
-    recorded = None if config.data is None else Recorded(config.data, config.device)
+    recorded = None if config.data is None else Recorded(config.data, config.device, side)
     if recorded:
         provenance["data"] = ["generated scenes", *(folder.resolve().name for folder in recorded.folders)]
 
@@ -50,7 +54,7 @@ def task(config: Config) -> Task:
         real = int(size * recorded_share + torch.rand(())) if recorded else 0
         if recorded and real == size:
             return recorded.sample(size, generator)
-        made = rgbd_pairs.generated(size - real, generator, photos, object_share=object_share)
+        made = rgbd_pairs.generated(size - real, generator, photos, object_share=object_share, size=side)
         return rgbd_pairs.joined(made, recorded.sample(real, generator)) if recorded and real else made
 
     objective: Any = None
@@ -70,7 +74,7 @@ def task(config: Config) -> Task:
         for name, share in (("object_epe_cm", 1.0), ("camera_epe_cm", 0.0)):
             generator, errors = torch.Generator(config.device).manual_seed(VALIDATION_SEED), []
             for _ in range(VALIDATION_BATCHES):
-                pairs = rgbd_pairs.generated(config.batch or 4, generator, other_photos, object_share=share)
+                pairs = rgbd_pairs.generated(config.batch or 4, generator, other_photos, object_share=share, size=side)
                 estimate = unroll(pairs.first, pairs.second, AS_PUBLISHED, average)
                 errors.append(_errors(estimate, pairs)[-1])
             scores[name] = 100 * float(torch.cat(errors).mean())

@@ -21,7 +21,6 @@ from stabilize.alignment.views import LUMA, NoDepthError
 from stabilize.errors import InputError
 from stabilize.training.rgbd_world import World
 
-HEIGHT, WIDTH = 120, WORKING_SIZE_PX
 GAPS = (1, 2, 4, 8)
 MIN_SUBJECT_SHARE = 0.02  # of the picture; a subject smaller than this is not followed
 
@@ -40,9 +39,11 @@ def joined(one: Pairs, other: Pairs) -> Pairs:
     return Pairs(first, second, torch.cat([one.truth, other.truth]))
 
 
-def generated(count: int, generator: torch.Generator, photos: Tensor, *, object_share: float) -> Pairs:
+def generated(
+    count: int, generator: torch.Generator, photos: Tensor, *, object_share: float, size: int = WORKING_SIZE_PX
+) -> Pairs:
     """Render pairs of new scenes, at each of the gaps in turn."""
-    world = World(count, (WIDTH, HEIGHT), generator, photos)
+    world = World(count, _shape(size)[::-1], generator, photos)
     gaps = 2.0 ** (torch.arange(count, device=generator.device) % len(GAPS))
     first, second = world.shoot(0 * gaps), world.shoot(gaps)
     follow = torch.rand(count, generator=generator, device=generator.device) < object_share
@@ -58,7 +59,7 @@ def generated(count: int, generator: torch.Generator, photos: Tensor, *, object_
 class Recorded:
     """Every pair, at the gaps and in both directions, of the sequences in or under a folder. Held on the device."""
 
-    def __init__(self, folder: Path, device: torch.device) -> None:
+    def __init__(self, folder: Path, device: torch.device, size: int = WORKING_SIZE_PX) -> None:
         self.folders = sorted(path.parent for path in folder.rglob(tum.COLOUR_LIST))
         frames: list[tuple[np.ndarray, ...]] = []
         pairs, truths = [], []
@@ -66,7 +67,7 @@ class Recorded:
             poses, rows = recording.true_poses(), {}
             for index in (index for index, pose in enumerate(poses) if pose is not None):
                 with suppress(NoDepthError):
-                    view = recording.view(index, WIDTH).resized(HEIGHT, WIDTH)
+                    view = recording.view(index, size).resized(*_shape(size))
                     rows[index] = len(frames)
                     frames.append((np.stack([view.grey, view.followed_depth, view.depth], dtype="f2"), view.camera))
             for first in rows:
@@ -89,6 +90,11 @@ class Recorded:
             gain = 1 + 0.05 * torch.randn(count, 1, 1, generator=generator, device=generator.device)
             views.append(Views((maps[:, 0] * gain).clamp(0, 1), maps[:, 1 + side], self.cameras[rows]))
         return Pairs(views[0], views[1], self.truths[chosen])
+
+
+def _shape(size: int) -> tuple[int, int]:
+    """Return the height and width that all pairs of a batch share."""
+    return size * 3 // 4, size
 
 
 def _tasks(folder: Path) -> list[Recording]:

@@ -33,7 +33,7 @@ def test_the_written_poses_of_camera_and_object_agree_with_the_pictures(scene):
 
 def test_the_loss_reaches_every_module_at_every_level_and_falls(scene):
     torch.manual_seed(0)
-    task = aligner.task(Config(model="aligner", data=scene, settings={"shared": False, "width": 4}))
+    task = aligner.task(Config(model="aligner", data=scene, settings={"shared": False, "width": 4, "size": 80}))
     pairs, optimizer = task.sample(0, 2), torch.optim.Adam(task.network.parameters(), 1e-3)
     losses = []
     for _ in range(3):
@@ -46,7 +46,7 @@ def test_the_loss_reaches_every_module_at_every_level_and_falls(scene):
 
 
 def test_a_run_on_a_tum_folder_leaves_weights_that_align_accepts(scene, tmp_path):
-    settings = {"modules": "B", "width": 4, "recorded_share": 1.0}
+    settings = {"modules": "B", "width": 4, "size": 80, "recorded_share": 1.0}
     folder = train(
         aligner.task, Config(model="aligner", data=scene, steps=1, batch=1, output=tmp_path, settings=settings)
     )
