@@ -46,7 +46,7 @@ def increment(step: NDArray[Any]) -> Matrix:
     return np.asarray(np.eye(3) + flat.reshape(*step.shape[:-1], 3, 3))
 
 
-def transformed(warp: Matrix, points: NDArray[Any]) -> NDArray[Any]:
+def transformed(warp: NDArray[Any], points: NDArray[Any]) -> NDArray[Any]:
     """Apply warps (..., 3, 3) to points (..., count, 2)."""
     moved = points @ np.swapaxes(warp[..., :2], -1, -2) + warp[..., None, :, 2]
     return np.asarray(moved[..., :2] / moved[..., 2:])

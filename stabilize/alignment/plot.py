@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stabilize.alignment import planar
 from stabilize.alignment.contrast import normalised
 from stabilize.alignment.images import pulled_back
+from stabilize.alignment.planar_sums import OUTLIER_SCALE
 from stabilize.alignment.result import Alignment
 from stabilize.alignment.sequence import SequenceResult
 from stabilize.alignment.settings import Settings
@@ -40,7 +40,7 @@ def image_figure(first: Image, second: Image, result: Alignment, settings: Setti
     """Draw two plain pictures."""
     after = pulled_back(second, result.transform)
     loss = np.square(pulled_back(normalised(second), result.transform) - normalised(first))
-    scale = planar.OUTLIER_SCALE**2 * np.median(np.append(loss[np.isfinite(loss)], 0)) + 1e-4
+    scale = OUTLIER_SCALE**2 * np.median(np.append(loss[np.isfinite(loss)], 0)) + 1e-4
     weights = np.square(scale / (scale + loss * settings.robust))
     return _panels(first, second, after, after - first, weights, result)
 

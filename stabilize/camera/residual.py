@@ -10,6 +10,7 @@ from stabilize.camera.view import CELL_PX, View
 from stabilize.networks.frozen import OnnxNetwork
 from stabilize.render.paint import BLEND, NEUTRAL, REPLACE, paint
 
+LEVELS = 2  # the homography has taken out whatever would need more
 WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no texture
 WIDE_WEIGHT = 0.05
 
@@ -21,11 +22,11 @@ def residual(network: OnnxNetwork, picture: Picture, earlier: Picture, warp: Mat
     # Where the earlier frame has nothing, this one shows through, which reads as no motion rather than as an edge.
     outside = (np.abs(moved) > view.limit).any(axis=-1).astype(np.uint8)
     modes = np.where(cv2.dilate(outside, np.ones((2, 2)))[1:, 1:], BLEND, REPLACE).astype(np.uint8)
-    aligned = [level.copy() for level in picture.levels]
-    for target, source in zip(aligned, earlier.levels, strict=True):
+    aligned = [level.copy() for level in picture.levels[:LEVELS]]
+    for target, source in zip(aligned, earlier.levels, strict=False):
         shift = (moved - nodes) * to_pixels(target.shape, view.extent).diagonal()[:2]
         paint(target, source, shift.astype(np.float32), modes, peak=1, feather_px=1.0, crispness=NEUTRAL)
-    flow = network.between(picture.levels, aligned, CELL_PX)
+    flow = network.between(picture.levels[:LEVELS], aligned, CELL_PX)
     weight = cv2.resize(picture.levels[0] * aligned[0], flow.shape[1::-1], interpolation=cv2.INTER_AREA).clip(0) + 1e-4
     # Each node lies between four cells.
     cells = cv2.copyMakeBorder(np.dstack([flow * weight[..., None], weight]), 0, 1, 0, 1, cv2.BORDER_REPLICATE)

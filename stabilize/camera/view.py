@@ -68,4 +68,4 @@ class View:
         where = cv2.transform(points, np.array([[x / self.limit[0], 0, x], [0, y / self.limit[1], y]])).astype(
             np.float32
         )
-        return np.asarray(cv2.remap(field, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))  # type: ignore[call-overload]
+        return np.asarray(cv2.remap(field, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))

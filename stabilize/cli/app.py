@@ -1,10 +1,10 @@
 """The `stabilize` program: its commands, and how errors end it."""
 
+import gc
 import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -24,7 +24,7 @@ def build(names: list[str]) -> typer.Typer:
     app.callback(help="Steady, uncropped video.")(lambda: None)
     for panel, group in COMMANDS.items():
         for name in group:
-            if (names and name not in names) or not find_spec(f"stabilize.cli.{name}"):
+            if names and name not in names:
                 continue
             command = import_module(f"stabilize.cli.{name}").command
             if isinstance(command, typer.Typer):
@@ -49,3 +49,5 @@ def main() -> None:
     except StabilizeError as error:
         say(f"error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # Python would otherwise look every object over at the exit, for a tenth of a second.

@@ -50,7 +50,7 @@ def compose(
             plane.fill(value)
     for index in np.flatnonzero(modes.any(axis=(1, 2)))[::-1]:  # from the bottom layer up
         levels = matched(frame, frames[index], meshes[0], meshes[index], layout)
-        scaled = {step: np.asarray(cv2.divide(shifts[index], (*step, 1, 1))) for step in set(layout.steps)}  # type: ignore[call-overload]
+        scaled = {step: np.asarray(cv2.divide(shifts[index], (*step, 1, 1))) for step in set(layout.steps)}
         for plane, source, step, (gain, offset) in zip(planes, frames[index].planes, layout.steps, levels, strict=True):
             shift, feather = scaled[step], max(feather_px / step[0], 1.0)
             paint(plane, source, shift, modes[index], peak=layout.peak, feather_px=feather, gain=gain, offset=offset)

@@ -191,13 +191,13 @@ def test_a_lock_holds_one_view_through_dim_frames():
 
 
 def test_a_cinema_path_is_still_or_at_constant_speed():
-    speeds = np.r_[np.zeros(45), np.full(40, 1.5), np.zeros(45)]
-    path = np.outer(speeds.cumsum() - 30, PAN) + shake(130, 1.0)
+    speeds = np.r_[np.zeros(45), np.full(100, 0.9), np.zeros(45)]
+    path = np.outer(speeds.cumsum() - 45, PAN) + shake(190, 1.0)
     found = np.diff(located(run(filmed(SCENE, path), path="cinema")[0], SCENE), axis=0)
     assert np.abs(found[:20]).max() < 0.1
     assert np.abs(found[-20:]).max() < 0.1
-    assert np.ptp(found[58:70, 0]) < 0.15
-    assert found[58:70, 0].mean() > 0.8
+    assert np.ptp(found[80:110, 0]) < 0.1
+    assert found[80:110, 0].mean() > 0.6
 
 
 def test_crop_shows_no_border_and_keeps_to_the_zoom_limit():
