@@ -18,10 +18,9 @@ from stabilize.options import Options
 from stabilize.progress import silent
 
 SETTINGS = [
-    *(f"h264:{preset}:18" for preset in ("superfast", "veryfast", "medium")),
-    *(f"hevc:{preset}:{crf}" for preset in ("ultrafast", "superfast", "medium") for crf in (16, 18)),
-    *(f"vp9:{preset}:{crf}" for preset in (6, 7, 8) for crf in (16, 20)),
-    *(f"av1:{preset}:{crf}" for preset in (8, 10, 12) for crf in (18, 22)),
+    *("h264:superfast:18", "h264:veryfast:18", "h264:medium:18"),
+    *("hevc:ultrafast:15", "hevc:ultrafast:18", "hevc:superfast:15", "hevc:medium:18"),
+    *("vp9:6:20", "vp9:8:20", "av1:8:16", "av1:10:16", "av1:10:22"),
 ]
 
 

@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Any
 from stabilize.errors import InputError, OptionError, OutputError, StabilizeError, TrainingError, WeightsError
 
 if TYPE_CHECKING:
+    from stabilize.alignment.api import align
+    from stabilize.alignment.images import align_images
+    from stabilize.alignment.result import Alignment
+    from stabilize.alignment.sequence import align_sequence
     from stabilize.arrays import stabilize_arrays
     from stabilize.batch import Outcome
     from stabilize.many import run_many
     from stabilize.metrics import Scores, score, score_arrays
+    from stabilize.pages.compare import compare
     from stabilize.pipeline import Result, run
+    from stabilize.synthetic import synthesize
+    from stabilize.twins import make_pairs
 
 _HOMES = {
     "run": "pipeline",
@@ -21,9 +28,17 @@ _HOMES = {
     "score": "metrics",
     "score_arrays": "metrics",
     "Scores": "metrics",
+    "compare": "pages.compare",
+    "align": "alignment.api",
+    "align_images": "alignment.images",
+    "align_sequence": "alignment.sequence",
+    "Alignment": "alignment.result",
+    "make_pairs": "twins",
+    "synthesize": "synthetic",
 }
 
 __all__ = [
+    "Alignment",
     "InputError",
     "OptionError",
     "Outcome",
@@ -33,11 +48,17 @@ __all__ = [
     "StabilizeError",
     "TrainingError",
     "WeightsError",
+    "align",
+    "align_images",
+    "align_sequence",
+    "compare",
+    "make_pairs",
     "run",
     "run_many",
     "score",
     "score_arrays",
     "stabilize_arrays",
+    "synthesize",
 ]
 
 

@@ -60,6 +60,8 @@ def whole_file(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
             if overwrite:
+                with suppress(OSError):  # What was private stays so.
+                    shutil.copymode(path, temporary)
                 temporary.replace(path)
             else:
                 _claim(temporary, path)

@@ -55,4 +55,4 @@ def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
         return
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _flattened(f"{name}_{key}" if name else key, item)
+        yield from _flattened(f"{name}_{key}" if name else str(key), item)

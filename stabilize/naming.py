@@ -85,7 +85,8 @@ def _gather(inputs: Sequence[Path], folder: Path | None) -> dict[Path, Path]:
 
 
 def _check_distinct(jobs: list[Job]) -> None:
-    inputs, owners = {_key(job.input) for job in jobs}, {}
+    inputs = {_key(job.input) for job in jobs}
+    owners: dict[str, Job] = {}
     for job in jobs:
         key = _key(job.output)
         if key in inputs:

@@ -22,6 +22,13 @@ def test_a_file_appears_only_at_the_end(tmp_path):
     assert (path.read_text(), names(path.parent)) == ("whole", ["a.txt"])
 
 
+def test_replacing_a_private_file_keeps_it_private(tmp_path):
+    (tmp_path / "a").touch(0o600)
+    with whole_file(tmp_path / "a", overwrite=True):
+        pass
+    assert (tmp_path / "a").stat().st_mode & 0o777 == 0o600
+
+
 def test_a_file_system_without_links_works(tmp_path, monkeypatch):
     def refuse(*_):
         raise OSError(errno.EPERM, "no links on a memory card")

@@ -35,7 +35,7 @@ Batch = partial(Option, rich_help_panel="Batches")
 
 
 def command(
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Videos, or folders of videos or of images.")],
+    inputs: Annotated[list[str], Argument(metavar="INPUT", help="Videos, or folders of videos or of images.")],
     output: Annotated[
         Path | None, Option("--output", "-o", help="A file or a folder.", show_default="NAME_stabilized.EXT")
     ] = None,

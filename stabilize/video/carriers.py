@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import av
 import av.filter
@@ -12,7 +13,7 @@ from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
 from stabilize.video.containers import Container
-from stabilize.video.decoding import edit_end
+from stabilize.video.decoding import codec_of, edit_end
 from stabilize.video.timing import ready
 
 PREROLL_S = Fraction(1, 10)  # of sound before a cut, which its decoder needs to settle
@@ -36,8 +37,13 @@ class Copier:
 
     def __init__(self, stream: Stream, output: OutputContainer, kind: Container, span: Span) -> None:
         self.target = output.add_stream_from_template(stream, opaque=True)
-        if stream.codec_context and stream.codec_context.codec.canonical_name == "hevc" and kind.is_quicktime:
-            self.target.codec_context.codec_tag = "hvc1"
+        if isinstance(stream, av.VideoStream) and isinstance(self.target, av.VideoStream):
+            self.target.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio or Fraction(0)
+            if codec_of(stream) == "hevc" and kind.is_quicktime:
+                self.target.codec_context.codec_tag = "hvc1"
+        if kind.muxer == "avi" and codec_of(stream) in ("mp2", "mp3", "ac3"):
+            self.target.codec_context.options = {"block_align": "0"}  # The input's would be read as a constant rate.
+            self.target.codec_context.open()
         self._type, self._span, self._kind = stream.type, span, kind
         self._end = edit_end(stream) if span.end_s is None else round(span.end_s / (stream.time_base or 1))
         self._next_dts: int | None = None
@@ -68,10 +74,11 @@ class Copier:
         yield packet
 
     def _is_unwanted(self, packet: av.Packet, pts: int) -> bool:
+        """Whether to leave out a packet that would lie at `pts` on the output's clock."""
         if self._type == "video":
             return False  # Its pictures lean on each other.
-        if pts >= 0:
-            return packet.is_discard  # An edit list leaves it out.
+        if pts >= 0 or self._last_dts is not None:
+            return packet.is_discard and pts >= 0  # An edit list leaves it out.
         if self._kind.is_quicktime and not self._span.is_part:
             return False  # The output's edit list will hide it, as the input's did.
         lead_s = -(pts + (packet.duration or 0)) * packet.time_base
@@ -146,10 +153,12 @@ class TextConverter:
 
     def __init__(self, stream: SubtitleStream, output: OutputContainer, kind: Container, span: Span) -> None:
         assert kind.text
-        self._decoder, self._span = stream.codec_context, span
+        self._decoder: Any = stream.codec_context  # PyAV's types know little of subtitles.
+        self._span = span
         self._decoder.open(strict=False)  # which gives it a header of styles
         self.target = output.add_stream(kind.text, time_base=Fraction(1, 1000))
-        self.target.codec_context.subtitle_header = self._decoder.subtitle_header  # type: ignore[attr-defined]
+        self._encoder: Any = self.target.codec_context
+        self._encoder.subtitle_header = self._decoder.subtitle_header
         self._last_ms = -1
 
     def carry(self, packet: av.Packet | None) -> Iterator[av.Packet]:
@@ -159,9 +168,9 @@ class TextConverter:
         start, duration = clipped(packet.pts, packet.duration or 0, packet.time_base, self._span)
         converted = None
         with suppress(av.FFmpegError):
-            cue = self._decoder.decode2(packet)  # type: ignore[attr-defined]
+            cue = self._decoder.decode2(packet)
             if duration >= 0 and cue and any(rect.dialogue for rect in cue.rects):
-                converted = self.target.codec_context.encode_subtitle(cue)  # type: ignore[attr-defined]
+                converted = self._encoder.encode_subtitle(cue)
         if converted is not None:
             self._last_ms = max(round((start * packet.time_base - self._span.zero_s) * 1000), self._last_ms + 1)
             converted.pts = converted.dts = self._last_ms

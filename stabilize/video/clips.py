@@ -23,7 +23,7 @@ from stabilize.video.writer import Notify, Written, write_video
 
 Source = VideoFile | ImageFolder
 
-VIDEO_SUFFIXES = {*CONTAINERS, *READ_ONLY} - {".gif"}
+VIDEO_SUFFIXES = {*CONTAINERS, *READ_ONLY}
 
 
 def find_clips(folder: StrPath) -> list[Path]:

@@ -64,7 +64,8 @@ AVI = Container(
     "avi",
     ("h264", "mpeg4", "mjpeg", *LOSSLESS),
     "pcm_s16le",
-    tags=("title", "artist", "comment", "copyright", "date", "genre", "software"),
+    ("pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_alaw", "pcm_mulaw", "mp2", "mp3", "ac3", "aac", "dts"),
+    tags=("title", "artist", "comment", "copyright", "date", "genre"),
     constant_rate=True,
 )
 MXF = Container(
@@ -101,7 +102,6 @@ CONTAINERS = {
         "yuv4mpegpipe", ("rawvideo",), None, (), square_pixels=True, constant_rate=True, options={"strict": "-1"}
     ),
     ".nut": Container("nut", ("h264", "hevc", "rawvideo", *LOSSLESS), "flac", tags=None, chapters=True),
-    ".gif": Container("gif", ("gif",), None, (), square_pixels=True),
 }
 READ_ONLY = (".dv", ".ogv", ".mod", ".tod", ".m2t", ".m2v", ".3g2", ".qt", ".f4v", ".h264", ".264", ".hevc", ".265")
 

@@ -17,6 +17,7 @@ from stabilize.video.integrity import CUT_SHORT
 
 MAX_SIDE = 8192  # pixels: DCI 8K, either way up
 MAX_PIXELS = 8192 * 4320
+SIZE_LIMIT = {"max_pixels": str(2 * MAX_PIXELS)}  # for decoders, which count their padding too
 DECODER_THREADS = min(CORES + 1, 8)  # each holds a frame
 PLAYLISTS = {"hls", "dash", "concat", "imf", "sdp"}
 TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg would render a text file as a video
@@ -37,8 +38,8 @@ class Loss:
         return "; ".join(filter(None, (self.flaw, frames if self.undecodable else None))) or None
 
 
-def open_file(path: StrPath) -> InputContainer:
-    """Open a local file, with every other protocol shut off."""
+def open_file(path: StrPath, *, probe: bool = True) -> InputContainer:
+    """Open a local file, with every other protocol shut off. Without `probe`, no picture is decoded to learn of it."""
     try:
         status = Path(path).stat()
         if not stat.S_ISREG(status.st_mode):
@@ -48,7 +49,7 @@ def open_file(path: StrPath) -> InputContainer:
         container = av.open(
             f"file:{Path(path).absolute()}",
             container_options={"protocol_whitelist": "file", "pattern_type": "none"},
-            options={"max_pixels": str(2 * MAX_PIXELS)},  # Probing decodes a frame, however large.
+            options=SIZE_LIMIT if probe else {"skip_frame": "all"},
             metadata_errors="surrogateescape",
         )
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
@@ -110,7 +111,7 @@ class Decoder:
     def __init__(self, stream: av.VideoStream, loss: Loss, threads: int = DECODER_THREADS) -> None:
         self._stream, self._loss, self._context = stream, loss, stream.codec_context
         self._context.thread_type, self._context.thread_count = "AUTO", threads
-        self._context.options = {"max_pixels": str(2 * MAX_PIXELS)}
+        self._context.options = SIZE_LIMIT
         self._latest_in = self.latest_out = -inf  # times, in ticks
 
     @property

@@ -8,10 +8,10 @@ import av
 from stabilize.errors import OptionError
 from stabilize.file_options import Encoding
 from stabilize.threads import CORES
-from stabilize.video.feeder import pixel_format_for, range_and_matrix
+from stabilize.video.feeder import pixel_format_for, tag_colour
 from stabilize.video.signal import Signal
 
-ENCODER_THREADS = min(CORES + 1, 16)  # each holds several frames
+ENCODER_THREADS = min(CORES + 1, 16)  # each holds several frames; x265 needs fewer, and picks its own
 X26X_PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow")
 X265_MIN_WIDTH = 64  # pixels: it takes narrower pictures, and then corrupts its memory
 PRORES_PROFILES = {"Proxy": "0", "LT": "1", "Standard": "2", "HQ": "3", "4444": "4", "XQ": "5"}
@@ -37,10 +37,10 @@ QUANTIZER = Tuning(2, (1, 31))
 TUNINGS = {
     "libx264": Tuning(18, (0, 51), "veryfast", X26X_PRESETS),
     "libx264rgb": Tuning(18, (0, 51), "veryfast", X26X_PRESETS),
-    "libx265": Tuning(18, (0, 51), "ultrafast", X26X_PRESETS),
-    "libvpx-vp9": Tuning(20, (0, 63), "7", _numbers(9), "cpu-used"),
+    "libx265": Tuning(15, (0, 51), "ultrafast", X26X_PRESETS),
+    "libvpx-vp9": Tuning(20, (0, 63), "8", _numbers(9), "cpu-used"),
     "libvpx": Tuning(8, (4, 63), "4", _numbers(17), "cpu-used"),
-    "libsvtav1": Tuning(22, (1, 63), "10", _numbers(14)),
+    "libsvtav1": Tuning(16, (1, 63), "10", _numbers(14)),
 } | dict.fromkeys(("mjpeg", "mpeg4", "mpeg2video", "mpeg1video", "wmv2", "msmpeg4", "flv"), QUANTIZER)
 HARDWARE_QUALITY = {"nvenc": "cq", "qsv": "global_quality", "amf": "qvbr_quality_level"}
 BITS_PER_PIXEL = 0.25  # for encoders that take only a bit rate
@@ -76,11 +76,10 @@ def configure(context: av.VideoCodecContext, signal: Signal, encoding: Encoding)
     context.pix_fmt = pixel_format = pixel_format_for(codec, signal)
     if signal.aspect:
         context.sample_aspect_ratio = signal.aspect
-    context.color_primaries, context.color_trc = signal.primaries, signal.transfer
-    context.color_range, context.colorspace = range_and_matrix(codec, signal, pixel_format)
+    tag_colour(context, signal)
     if encoding.keyframe_every:
         context.gop_size = encoding.keyframe_every
-    context.thread_type, context.thread_count = "AUTO", ENCODER_THREADS
+    context.thread_type, context.thread_count = "AUTO", 0 if codec.name == "libx265" else ENCODER_THREADS
     context.options = _quality(context, signal, encoding) | _particulars(codec, signal, pixel_format)
 
 
@@ -154,6 +153,8 @@ def _particulars(codec: av.Codec, signal: Signal, pixel_format: str) -> dict[str
         return {"profile": max(own, "4") if full_chroma else min(own, "3")}
     if codec.name == "mpeg2video":
         return {"strict": "experimental"}  # Else it takes eight rates alone.
+    if codec.name == "png":
+        return {"compression_level": "1"}  # five times as fast as the default, and 7% larger
     if codec.name == "ffv1":
         return {"level": "3", "slicecrc": "1"}  # The archives' version, which also encodes in threads.
     if codec.name == "dnxhd":

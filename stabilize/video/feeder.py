@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import av
 import av.filter
-from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 from stabilize.frames import Frame, Layout
 from stabilize.video.pixels import (
@@ -25,6 +25,10 @@ from stabilize.video.signal import Signal
 EVEN_ONLY = ("h264", "hevc")  # cannot crop to part of a chroma sample
 DELIVERY = (*EVEN_ONLY, "vp9", "av1")  # play everywhere only as 4:2:0, so that is what RGB pictures become
 LIMITED_ONLY = ("prores", "dnxhd", "cfhd", "mpeg1video", "mpeg2video", "mpeg4", "wmv2", "vp8")  # no flag for full range
+# ProRes has one code each for BT.601's matrix and for BT.709's curve, where other codecs have several.
+PRORES_MATRICES = {1: 1, 5: 6, 6: 6, 9: 9}
+PRORES_TRANSFERS = {1: 1, 6: 1, 14: 1, 15: 1, 16: 16, 18: 18}
+SWSCALE_MATRICES = {BT709: Colorspace.ITU709, BT601: Colorspace.ITU601}
 DEEP_BITS = 10  # a video with this many shows no bands, so more are not missed
 
 
@@ -60,14 +64,23 @@ def pixel_format_for(codec: av.Codec, signal: Signal) -> str:
     return min(offered, key=cost, default=format_of(own))
 
 
-def range_and_matrix(codec: av.Codec, signal: Signal, pixel_format: str) -> tuple[int, int]:
-    """Return the tags of the encoded pictures, which are the input's unless a conversion changes them."""
+def tag_colour(context: av.VideoCodecContext, signal: Signal) -> None:
+    """Give an encoder the tags of its pictures, which are the input's unless a conversion changes them."""
+    context.color_range, context.colorspace = _range_and_matrix(context.codec, signal, context.pix_fmt or "")
+    context.color_primaries, context.color_trc = signal.primaries, signal.transfer
+    if context.codec.canonical_name == "prores":
+        context.color_trc = PRORES_TRANSFERS.get(signal.transfer, UNSPECIFIED)
+
+
+def _range_and_matrix(codec: av.Codec, signal: Signal, pixel_format: str) -> tuple[int, int]:
     own, family = signal.layout, layout_of(pixel_format, 2, 2).family
     if family == "rgb":
         return ColorRange.JPEG, 0
     matrix = signal.colorspace
     if own.family == "rgb":
         matrix = BT601 if codec.canonical_name == "mjpeg" else BT709
+    elif codec.canonical_name == "prores":
+        matrix = PRORES_MATRICES.get(matrix, UNSPECIFIED)
     elif matrix == 0:
         matrix = UNSPECIFIED
     if codec.canonical_name == "mjpeg" or (family == "gray" and codec.canonical_name in ("png", "tiff", "dpx")):
@@ -100,13 +113,18 @@ class Feeder:
     def picture(self, frame: Frame) -> av.VideoFrame:
         """Return a frame in the encoder's format. It is valid until the next call."""
         picture, context = filled(self._picture, frame.planes, self._signal.layout), self._context
-        if not self._converts:
-            return picture
-        from_rgb = self._signal.layout.family == "rgb"
+        picture = self._converted(picture) if self._converts else picture
+        # ProRes and PNG take their tags from each picture.
+        picture.colorspace, picture.color_primaries = context.colorspace, context.color_primaries
+        picture.color_trc = context.color_trc
+        return picture
+
+    def _converted(self, picture: av.VideoFrame) -> av.VideoFrame:
+        context, from_rgb = self._context, self._signal.layout.family == "rgb"
         return self._scaler.reformat(
             self._turned(picture) if self._turns else picture,
             format=context.pix_fmt,
-            dst_colorspace={BT709: "ITU709", BT601: "ITU601"}.get(context.colorspace) if from_rgb else None,
+            dst_colorspace=SWSCALE_MATRICES.get(context.colorspace) if from_rgb else None,
             dst_color_range=context.color_range or ColorRange.MPEG,
             interpolation=Interpolation.BICUBIC | EXACT,
         )

@@ -12,7 +12,7 @@ from stabilize.file_options import Encoding, Reading
 from stabilize.files import whole_folder, writing
 from stabilize.frames import Frame, Layout
 from stabilize.threads import CORES, mapped
-from stabilize.video.decoding import Decoder, Loss, check_size, main_stream, open_file
+from stabilize.video.decoding import SIZE_LIMIT, Decoder, Loss, check_size, main_stream, open_file
 from stabilize.video.encoders import configure, find_encoder, open_encoder
 from stabilize.video.feeder import Feeder
 from stabilize.video.signal import Signal, signal_of
@@ -41,8 +41,10 @@ def images_in(folder: Path) -> list[Path]:
     found = [
         p for p in folder.iterdir() if p.suffix.lower() in IMAGE_CODECS and not p.name.startswith(".") and p.is_file()
     ]
+    numbered = [path for path in found if re.search(r"\d", path.stem)]  # A preview.jpg among them is no frame.
     return sorted(
-        found, key=lambda p: [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", p.name))]
+        numbered or found,
+        key=lambda p: [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", p.name))],
     )
 
 
@@ -66,7 +68,7 @@ class ImageFolder:
             stream = main_stream(container, self.images[0])
             picture = next(iter(Decoder(stream, Loss(), threads=1)), None)
             if picture is None:
-                raise InputError(f"{self.images[0]} cannot be decoded")
+                raise InputError(f"{self.images[0]} cannot be decoded, or is above the limit of 8K")
             check_size(picture.width, picture.height, self.images[0])
             self.signal = signal_of(picture, stream, rate, 1 / rate)
 
@@ -99,7 +101,7 @@ class ImageFolder:
             if path.suffix == self.images[0].suffix:
                 decoder = av.CodecContext.create(self.signal.codec, "r")
                 assert isinstance(decoder, av.VideoCodecContext)
-                decoder.thread_count = 1
+                decoder.thread_count, decoder.options = 1, SIZE_LIMIT
                 picture = decoder.decode(av.Packet(path.read_bytes()))[0]
             else:
                 with open_file(path) as container:

@@ -62,7 +62,7 @@ class VideoFile:
             rate = exact_rate(reading.fps) if reading.fps else _rate(stream, head)
             self._stored = signal_of(head[0], stream, rate, self._time_base)
             self._parity = _parity(reading.fields, head[0], stream)
-            self._demuxer = container.format.name
+            self._demuxer, self._reorder_depth = container.format.name, stream.codec_context.reorder_depth
             self.free_clock = self._demuxer in ("mpegts", "mpeg")
             self.origin_s = Fraction(container.start_time or 0, av.time_base)  # what players show as 0:00
             self._duration_s = (container.duration or 0) / av.time_base
@@ -120,6 +120,12 @@ class VideoFile:
             loss.flaw = BROKEN
         self.loss, self.last_ticks = loss, last_ticks
 
+    def reopen(self) -> InputContainer:
+        """Open the file again. QuickTime's header says enough, which saves a quarter of a second at 4K."""
+        container = open_file(self.path, probe=not self._demuxer.startswith("mov"))
+        main_stream(container, self.path).codec_context.reorder_depth = self._reorder_depth
+        return container
+
     def _ticks_shown(self, picture: av.VideoFrame) -> int:
         """Return how long a picture would last if it were the last; 0 for the nominal time."""
         if self._parity or not self._is_timed:
@@ -149,7 +155,7 @@ class VideoFile:
         """Open the file at a picture no later than `tick`: by seeking if that works, else at its start."""
         for margin_s in SEEK_MARGINS_S if tick is not None and self._is_timed else ():
             assert tick is not None
-            with open_file(self.path) as container:
+            with self.reopen() as container:
                 stream = main_stream(container, self.path)
                 try:
                     container.seek(int(tick - margin_s / self._time_base), stream=stream)
@@ -161,30 +167,20 @@ class VideoFile:
                 if first is not None and first.pts is not None and first.pts <= tick:
                     yield decoder, chain([first], pictures)
                     return
-        with open_file(self.path) as container:
+        with self.reopen() as container:
             decoder = Decoder(main_stream(container, self.path), loss, threads)
             yield decoder, iter(decoder)
 
 
 def conformed(pictures: Iterable[av.VideoFrame], layout: Layout) -> Iterator[av.VideoFrame]:
     """Yield the pictures at the layout's size and in its format, converting only those that differ."""
-    scaler, name = VideoReformatter(), format_of(layout)
+    scaler, wanted = VideoReformatter(), (layout.width, layout.height, format_of(layout))
     for picture in pictures:
-        if (picture.width, picture.height, picture.format.name.replace("yuvj", "yuv")) == (
-            layout.width,
-            layout.height,
-            name,
-        ):
+        if (picture.width, picture.height, picture.format.name.replace("yuvj", "yuv")) == wanted:
             yield picture
         else:
-            yield scaler.reformat(
-                picture,
-                layout.width,
-                layout.height,
-                name,
-                interpolation=Interpolation.BICUBIC | EXACT,
-                dst_color_range=range_of(layout),
-            )
+            method = Interpolation.BICUBIC | EXACT
+            yield scaler.reformat(picture, *wanted, interpolation=method, dst_color_range=range_of(layout))
 
 
 def frame_of(picture: av.VideoFrame, signal: Signal) -> Frame:
@@ -197,10 +193,8 @@ def frame_of(picture: av.VideoFrame, signal: Signal) -> Frame:
 
 def _is_timed(container: InputContainer, head: list[av.VideoFrame]) -> bool:
     """Whether the pictures come with times of their own."""
-    times = [picture.pts for picture in head]
-    return (
-        not container.format.flags & Flags.no_timestamps.value and None not in times and len(set(times)) == len(times)
-    )
+    times = {picture.pts for picture in head} - {None}
+    return len(times) == len(head) and Flags.no_timestamps not in Flags(container.format.flags)
 
 
 def _rate(stream: av.VideoStream, head: list[av.VideoFrame]) -> Fraction:

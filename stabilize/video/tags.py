@@ -11,8 +11,9 @@ from stabilize.video.containers import Container
 
 # These describe the input's bytes, and would be false of the output. The timecode is set apart.
 STALE = re.compile(
-    r"(encoder|vendor_id|major_brand|minor_version|compatible_brands|timecode|duration|bps|number_of_\w+|_statistics\w+)"
-    r"(-\w+)?",
+    r"(encoder|software|vendor_id|major_brand|minor_version|compatible_brands|timecode"
+    r"|duration|bps|number_of_\w+|_statistics\w+"  # Matroska's
+    r"|(\w+_)?um?id|\w+_ul|\w+_version_num|application_platform)(-\w+)?",  # MXF's
     re.IGNORECASE,
 )
 # What players read from MP4 and MOV alike. Other tags need Apple's keyed list, which FFmpeg writes in their place.

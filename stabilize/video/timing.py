@@ -18,7 +18,7 @@ def timed(pictures: Iterable[av.VideoFrame], step: Fraction, *, keep: bool = Tru
     last: Fraction | None = None
     for picture, following in pairwise(chain(pictures, [None])):
         assert picture is not None
-        own, after = (picture.pts, following and following.pts) if keep else (None, None)
+        own, after = (each.pts if keep and each else None for each in (picture, following))
         room = 0 if last is None or after is None else after - last
         if last is None:
             last = Fraction(own or 0)

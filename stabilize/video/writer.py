@@ -16,13 +16,12 @@ from stabilize.files import whole_file
 from stabilize.frames import Frame
 from stabilize.video import matroska
 from stabilize.video.containers import MP4, MP4_WITH_PCM, Container, container_for
-from stabilize.video.decoding import open_file
 from stabilize.video.encoders import choose_encoder, keeps_hdr
-from stabilize.video.encoding import VideoTrack
 from stabilize.video.feeder import shortfall
 from stabilize.video.signal import Signal
 from stabilize.video.source import VideoFile
 from stabilize.video.tracks import Tracks
+from stabilize.video.video_track import VideoTrack
 
 QUEUED_FRAMES = 3  # between the method and the encoder
 
@@ -59,7 +58,7 @@ def write_video(
             context = video.stream.codec_context
             lost = _lost(signal, context, kind)
             if source is not None:
-                tracks = Tracks(source, stack.enter_context(open_file(source.path)), output, kind, video.stream)
+                tracks = Tracks(source, stack.enter_context(source.reopen()), output, kind, video.stream)
                 video.zero_s = tracks.span.zero_s
                 lost += tracks.lost
             reshapes = kind.muxer in ("matroska", "webm") and signal.aspect not in (None, 1)

@@ -81,6 +81,6 @@ class VideoTrack:
             assert packet.pts is not None
             shown, decoded = packet.pts, packet.pts if packet.dts is None else packet.dts
             packet.time_base, packet.pts, packet.duration = self._tick, times[shown], times[shown + 1] - times[shown]
-            packet.dts = times[decoded] if decoded >= 0 else times[0] + decoded * self._step
+            packet.dts = times[decoded] if decoded >= 0 else times[0] + decoded * (times[1] - times[0])
             times.pop(decoded - 1, None)
             self._output.mux(packet)
