@@ -26,6 +26,7 @@ class Tuning:
     preset: str = ""
     presets: tuple[str, ...] = ()
     preset_option: str = "preset"
+    like_x264: tuple[int, ...] = ()  # for numbered presets: the one that each of x264's names stands for
 
 
 def _numbers(count: int) -> tuple[str, ...]:
@@ -38,9 +39,9 @@ TUNINGS = {
     "libx264": Tuning(18, (0, 51), "veryfast", X26X_PRESETS),
     "libx264rgb": Tuning(18, (0, 51), "veryfast", X26X_PRESETS),
     "libx265": Tuning(15, (0, 51), "ultrafast", X26X_PRESETS),
-    "libvpx-vp9": Tuning(20, (0, 63), "8", _numbers(9), "cpu-used"),
-    "libvpx": Tuning(8, (4, 63), "4", _numbers(17), "cpu-used"),
-    "libsvtav1": Tuning(16, (1, 63), "10", _numbers(14)),
+    "libvpx-vp9": Tuning(20, (0, 63), "8", _numbers(9), "cpu-used", (8, 8, 8, 7, 6, 5, 4, 2, 0)),
+    "libvpx": Tuning(8, (4, 63), "4", _numbers(17), "cpu-used", (16, 8, 4, 3, 2, 1, 0, 0, 0)),
+    "libsvtav1": Tuning(16, (1, 63), "10", _numbers(14), "preset", (12, 11, 10, 9, 8, 6, 5, 4, 2)),
 } | dict.fromkeys(("mjpeg", "mpeg4", "mpeg2video", "mpeg1video", "wmv2", "msmpeg4", "flv"), QUANTIZER)
 HARDWARE_QUALITY = {"nvenc": "cq", "qsv": "global_quality", "amf": "qvbr_quality_level"}
 BITS_PER_PIXEL = 0.25  # for encoders that take only a bit rate
@@ -60,8 +61,10 @@ def find_encoder(name: str) -> av.Codec:
 def choose_encoder(asked: str | None, signal: Signal, offered: tuple[str, ...]) -> av.Codec:
     """Return the encoder asked for; or else the signal's own, if it is among those `offered`; or else their first."""
     layout = signal.layout
-    follows = signal.codec in offered and (signal.codec != "hevc" or layout.width >= X265_MIN_WIDTH)
-    name = asked or (signal.codec if follows else offered[0])
+    # Where the web's codecs are not at home, as in MP4, their 10 bits play best as HEVC.
+    own = "hevc" if signal.codec in {"vp9", "av1"} - set(offered) and layout.depth > 8 else signal.codec
+    follows = own in offered and (own != "hevc" or layout.width >= X265_MIN_WIDTH)
+    name = asked or (own if follows else offered[0])
     if name == signal.codec == "h264" and layout.family == "rgb":
         name = "libx264rgb"
     if name == "prores" and layout.width % 2:
@@ -113,8 +116,10 @@ def _quality(context: av.VideoCodecContext, signal: Signal, encoding: Encoding) 
     crf, preset = tuning.crf if crf is None else crf, preset or tuning.preset
     if not low <= crf <= high:
         raise OptionError(f"crf is {crf:g}; for {name} it must be from {low} to {high}")
+    preset = dict(zip(X26X_PRESETS, map(str, tuning.like_x264), strict=False)).get(preset, preset)
     if preset and preset not in tuning.presets:
-        raise OptionError(f"preset is {preset!r}; {name} has {', '.join(tuning.presets) or 'none'}")
+        choices = ", ".join(tuning.presets + X26X_PRESETS * bool(tuning.like_x264)) or "none"
+        raise OptionError(f"preset is {preset!r}; {name} has {choices}")
     if tuning is QUANTIZER:
         return {"qmin": str(round(crf)), "qmax": str(round(crf))}
     return {"crf": f"{crf:g}", tuning.preset_option: preset}

@@ -262,6 +262,23 @@ def test_any_encoder_can_be_named(tmp_path, rewrite, capfd, name, codec, expecte
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(
+    ("codec", "pix_fmt", "name", "expected"),
+    [
+        ("libvpx-vp9", "yuv420p", "out.mp4", "h264"),
+        ("libvpx-vp9", "yuv420p", "out.mkv", "vp9"),
+        ("libsvtav1", "yuv420p10le", "out.mp4", "hevc"),
+        ("libsvtav1", "yuv420p10le", "out.webm", "av1"),
+    ],
+)
+def test_web_codecs_stay_only_in_their_own_containers_and_take_x264s_presets(
+    tmp_path, rewrite, codec, pix_fmt, name, expected
+):
+    clip = make_clip(tmp_path / "in.mp4", shaken(2, (64, 64)), codec=codec, pix_fmt=pix_fmt)
+    after = probe(rewrite(clip, name, preset="veryfast", crf=18).output)
+    assert (after.codec, after.frames[0].format.name) == (expected, pix_fmt)
+
+
 def test_crf_trades_size_for_quality(tmp_path, rewrite):
     clip = make_clip(tmp_path / "in.mp4")
     fine, coarse = (rewrite(clip, f"{crf}.mp4", crf=crf, preset="medium").output for crf in (5, 40))
