@@ -8,7 +8,7 @@ import av
 from stabilize.errors import OptionError
 from stabilize.file_options import Encoding
 from stabilize.threads import CORES
-from stabilize.video.feeder import pixel_format_for, tag_colour
+from stabilize.video.feeder import DELIVERY, pixel_format_for, tag_colour
 from stabilize.video.signal import Signal
 
 ENCODER_THREADS = min(CORES + 1, 16)  # each holds several frames; x265 needs fewer, and picks its own
@@ -58,13 +58,15 @@ def find_encoder(name: str) -> av.Codec:
     return codec
 
 
-def choose_encoder(asked: str | None, signal: Signal, offered: tuple[str, ...]) -> av.Codec:
+def choose_encoder(encoding: Encoding, signal: Signal, offered: tuple[str, ...]) -> av.Codec:
     """Return the encoder asked for; or else the signal's own, if it is among those `offered`; or else their first."""
     layout = signal.layout
     # Where the web's codecs are not at home, as in MP4, their 10 bits play best as HEVC.
     own = "hevc" if signal.codec in {"vp9", "av1"} - set(offered) and layout.depth > 8 else signal.codec
     follows = own in offered and (own != "hevc" or layout.width >= X265_MIN_WIDTH)
-    name = asked or (own if follows else offered[0])
+    if encoding.crf is not None or encoding.preset is not None:
+        follows &= own in DELIVERY  # Those settings are these codecs'; the others would refuse or misread them.
+    name = encoding.codec or (own if follows else offered[0])
     if name == signal.codec == "h264" and layout.family == "rgb":
         name = "libx264rgb"
     if name == "prores" and layout.width % 2:

@@ -92,7 +92,7 @@ def _choose(path: Path, signal: Signal, source: VideoFile | None, encoding: Enco
     """Return the kind of file, and the encoder: the one asked for, or else the input's where the file holds it."""
     kind = container_for(path)
     # Images' own codecs make poor video.
-    codec = choose_encoder(encoding.codec, signal, kind.video if source else kind.video[:1])
+    codec = choose_encoder(encoding, signal, kind.video if source else kind.video[:1])
     has_pcm = source is not None and any(name.startswith("pcm_") for name in source.sound_codecs)
     return MP4_WITH_PCM if kind is MP4 and has_pcm and codec.canonical_name in MP4_WITH_PCM.video else kind, codec
 

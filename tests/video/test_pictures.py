@@ -279,6 +279,10 @@ def test_web_codecs_stay_only_in_their_own_containers_and_take_x264s_presets(
     assert (after.codec, after.frames[0].format.name) == (expected, pix_fmt)
 
 
+def test_x264s_settings_choose_it_over_a_codec_that_has_none(tmp_path, rewrite):
+    assert rewrite(make_clip(tmp_path / "in.avi", codec="mjpeg", pix_fmt="yuvj422p"), crf=18).codec == "h264"
+
+
 def test_crf_trades_size_for_quality(tmp_path, rewrite):
     clip = make_clip(tmp_path / "in.mp4")
     fine, coarse = (rewrite(clip, f"{crf}.mp4", crf=crf, preset="medium").output for crf in (5, 40))
