@@ -18,7 +18,7 @@ class Options:
     """How to stabilize. `docs/run.md` describes each setting."""
 
     method: Method = "guided"
-    smooth: float = 0.6  # seconds
+    smooth: float = 0.55  # seconds
     path: PathKind = "smooth"
     borders: Borders = "fill"
     max_zoom: float | None = None  # None: the default of the chosen borders

@@ -18,8 +18,7 @@ FREE_DEPTH = 0.3 * PX  # so thin a sliver repeats the edge unseen
 SEAM_DEPTH = 16 * PX  # the strip inside the edge on which a frame and its neighbour are compared
 SEAM_SAMPLES = (12, 3)  # along a segment, and inwards
 FAIR_ERROR = 8.0  # an RMS difference of the thumbnails at a seam, in levels of 255,
-FAIR_DEPTH = 80 * PX  # and how deep a border may be filled at that difference
-FALL = 2.0  # the power by which the depth falls as the difference grows
+FAIR_DEPTH = 48 * PX  # and how deep a border may be filled at that difference; at twice that, a quarter as deep
 SMEAR = 1.5  # repeating the edge counts this much worse than the strip's difference from that edge
 SMEAR_DEPTH = 30 * PX
 UNSEEN = 30.0  # the difference assumed where a neighbour does not show the seam
@@ -67,10 +66,12 @@ class Seams:
         errors = _errors(
             shot.thumbnails, index + self.offsets, where * pixels.diagonal()[:2] + pixels[:2, 2], rim.segments
         )
+        # Bold texture hides a slight misfit, while a subject that has moved differs by all of the contrast there is.
+        errors[1:] *= 2 * errors[1:] / (errors[1:] + errors[0] + NOISE)
         errors[0] *= SMEAR
         self.errors = errors[:, rim.adjacent].max(axis=1) * (1 + AGEING * np.abs(self.offsets))[:, None]
         """(neighbours, probes), in levels of 255."""
-        credible = np.minimum(FAIR_DEPTH * (FAIR_ERROR / (self.errors + 0.1)) ** FALL, MAX_DEPTH)
+        credible = np.minimum(FAIR_DEPTH * (FAIR_ERROR / (self.errors + 0.1)) ** 2, MAX_DEPTH)
         reach = -rim.beyond(where[:, : len(rim.points)])
         reach[0] = SMEAR_DEPTH
         self.depth = np.maximum(np.minimum(reach, credible).max(axis=0), FREE_DEPTH)

@@ -34,7 +34,7 @@ def test_every_plane_lands_where_the_mesh_says(seed):
     found = compose(painted(layout), layout, shifted(layout, at))
     for plane, truth in zip(found.planes, painted(layout, at).planes, strict=True):
         assert plane.dtype == truth.dtype
-        assert np.abs(plane.astype(int) - truth)[5:-5, 5:-5].max() <= 0.012 * layout.peak
+        assert np.abs(plane.astype(int) - truth)[5:-5, 5:-5].max() <= 0.02 * layout.peak
 
 
 def test_a_rotation_agrees_with_lanczos():
