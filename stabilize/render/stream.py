@@ -26,6 +26,7 @@ def render(
     samples = sum(layout.width * layout.height / (across * down) for across, down in layout.steps)
     affordable = int(FILL_BYTES / (samples * (1 if layout.depth == 8 else 2)) / 2)
     reach = min(CONTEXT_FRAMES, affordable) if options.borders == "fill" else 0
+    progress("measuring", 0, clip.frame_count)  # The first frame can take long, while kernels compile.
     measured = counted(proposals, progress, "measuring", clip.frame_count)
 
     def jobs() -> Iterator[tuple[Plan, Frame, list[Frame]]]:
