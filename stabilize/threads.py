@@ -10,6 +10,8 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORKERS = min(max(CORES // 2, 1), 8)
+"""Threads for one step among several. More would only queue for the GIL, while the codecs need cores too."""
 
 
 def mapped(function: Callable[[T], U], items: Iterable[T], *, workers: int, depth: int | None = None) -> Iterator[U]:

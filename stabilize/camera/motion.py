@@ -18,7 +18,7 @@ from stabilize.camera.view import PX, View
 from stabilize.frames import Clip, small_luma
 from stabilize.networks.frozen import OnnxNetwork, locate_warp
 from stabilize.options import Options
-from stabilize.threads import CORES, ahead, mapped
+from stabilize.threads import WORKERS, ahead, mapped
 
 Kind = Literal["first", "moved", "repeat", "hidden"]
 
@@ -59,10 +59,8 @@ def measure(clip: Clip, options: Options) -> Iterator[Motion]:
     # One small pair at a time takes less on the CPU than a GPU would save, whatever `options.device` is.
     network = None if options.weights == "none" else OnnxNetwork(locate_warp(options.weights))
     view = View(clip.layout)
-    workers = min(CORES, 8)
-    lumas = ahead((small_luma(frame, clip.layout, view.size), frame.time_s) for frame in clip.frames())
-    links = _links(mapped(lambda item: Picture(*item, view), lumas, workers=max(workers // 2, 1)), view)
-    links = _without_pauses(links)
+    pictures = ahead(Picture(small_luma(frame, clip.layout, view.size), frame.time_s, view) for frame in clip.frames())
+    links = _without_pauses(_links(pictures, view))
     if options.path == "lock":
         links = _anchored(links)
 
@@ -72,7 +70,7 @@ def measure(clip: Clip, options: Options) -> Iterator[Motion]:
             return motion
         return replace(motion, residual=residual(network, picture, earlier, motion.transform, view))
 
-    return mapped(completed, links, workers=workers, depth=2 * workers)
+    return mapped(completed, links, workers=WORKERS, depth=8)
 
 
 def _links(pictures: Iterator[Picture], view: View) -> Iterator[Link]:

@@ -10,7 +10,7 @@ from stabilize.options import Options
 from stabilize.progress import Progress, counted
 from stabilize.render.compose import compose
 from stabilize.render.plan import CONTEXT_FRAMES, WINDOW_FRAMES, Plan, Proposal, plans
-from stabilize.threads import CORES, ahead, mapped
+from stabilize.threads import WORKERS, ahead, mapped
 
 FILL_BYTES = 500e6  # the most that the frames held as donors may take
 
@@ -30,7 +30,7 @@ def render(
     measured = counted(proposals, progress, "measuring", clip.frame_count)
 
     def jobs() -> Iterator[tuple[Plan, Frame, list[Frame]]]:
-        frames = ahead(clip.frames(), 2)
+        frames = clip.frames()
         held: deque[Frame] = deque(maxlen=2 * reach + 1)
         read = 0
         # Plans come a window at a time. With one in hand, rendering goes on while the next is measured.
@@ -48,4 +48,4 @@ def render(
         pairs = list(zip(donors, meshes, strict=True))
         return compose(frame, layout, view.in_pixels(plan.mesh), pairs, black=options.borders == "black")
 
-    return mapped(rendered, jobs(), workers=min(CORES, 8))
+    return mapped(rendered, jobs(), workers=WORKERS, depth=WORKERS + 2)
