@@ -145,7 +145,8 @@ def _particulars(codec: av.Codec, signal: Signal, pixel_format: str) -> dict[str
     """Return the options that only one encoder needs."""
     full_chroma = "422" not in pixel_format
     if codec.name == "libx264":
-        return {"x264-params": ":".join(_hdr10(signal, "mastering-display", "cll"))}
+        lean = ["sync-lookahead=0"] if signal.layout.depth > 8 else []  # holds fewer frames: under 1 GB at 1080p
+        return {"x264-params": ":".join(lean + _hdr10(signal, "mastering-display", "cll"))}
     if codec.name == "libx265":
         return {"x265-params": ":".join(["log-level=none", *_hdr10(signal, "master-display", "max-cll")])}
     if codec.name == "libsvtav1":
