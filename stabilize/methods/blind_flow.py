@@ -78,7 +78,7 @@ def _matches(pairs: Sequence[tuple[_Picture, _Picture]], network: PairNetwork, v
 
 
 def _checked(earlier: _Picture, picture: _Picture, flow_px: Array, view: View) -> _Match:
-    """Judge a flow by how alike it makes the two pictures: at half their size, and at a quarter, which forgives blur."""
+    """Judge a flow by how alike it makes the two pictures: at half size, and at a quarter, which forgives blur."""
     evidence, found = _likeness(earlier.details[0], picture.details[0], flow_px / 2)
     if found < SURE_FOUND:
         found = max(found, _likeness(earlier.details[1], picture.details[1], flow_px / 4)[1])

@@ -8,7 +8,7 @@ from stabilize.networks.stabilizer import Stabilizer, luma, neighbour_pairs, pyr
 
 CHARBONNIER = 0.02  # of unit contrast: the size under which an error counts as squared
 STEP_PX = 0.01  # the same for a difference of flow
-SMOOTHNESS = 0.1  # the weight of the flow's differences between cells, in pixels
+SMOOTHNESS = 0.02  # the weight of the flow's differences between cells, in pixels
 
 
 def pair_loss(model: Stabilizer, frames: Tensor, clean: Tensor | None = None, levels: int = 4) -> tuple[Tensor, Tensor]:
