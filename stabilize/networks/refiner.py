@@ -16,8 +16,8 @@ NEIGHBOURS = 4
 INGREDIENTS = NEIGHBOURS + 3
 MOST_OFFER = 0.125  # of the sample range; a neighbour that differs more shows something else
 FAINT = 1e-3  # and anything fainter than this is rounding
-# The ingredients whose likeness the ResNet is told: each neighbour and the frame's detail, and each and the next.
-COMPARED = ((0, 4), (1, 4), (2, 4), (3, 4), (0, 1), (1, 2), (2, 3), (5, 6))
+# The ingredients whose likeness the ResNet is told. That makes 16 inputs, which ONNX Runtime has its fast path for.
+COMPARED = ((0, 4), (1, 4), (2, 4), (3, 4), (0, 1), (1, 2), (2, 3), (4, 6), (5, 6))
 
 
 class ChannelAttention(nn.Module):
