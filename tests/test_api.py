@@ -39,6 +39,17 @@ def test_run_steadies_a_clip_reports_progress_and_prints_nothing(tmp_path, capfd
     assert capfd.readouterr() == ("", "")
 
 
+def test_raising_from_progress_cancels_a_run(tmp_path):
+    def cancel(task, done, total):
+        if done == 3:
+            raise LookupError
+
+    clip = make_clip(tmp_path / "in.mp4")
+    with pytest.raises(LookupError):
+        stabilize.run(clip, progress=cancel, weights="none")
+    assert list(tmp_path.iterdir()) == [clip]
+
+
 @pytest.mark.parametrize("settings", [{"smoothing": 1}, {"method": "magic"}, {"crf": -1}, {"fields": "odd"}])
 def test_bad_settings_raise_the_packages_error(tmp_path, settings):
     with pytest.raises(stabilize.OptionError, match=next(iter(settings))):

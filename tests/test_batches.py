@@ -15,6 +15,19 @@ from stabilize.batch import run_jobs
 from tests.clips import make_clip, numbered, probe, shaken
 
 CARD = {"a/x.mp4": 2, "a/y.MOV": 3, "b/x.mp4": 4, "z.mkv": 5}
+# Loaded into a cluster's workers. The first to near the end of a clip stalls, and signs a file so that it can be killed.
+STALL_ONCE = """
+import os, time, stabilize.methods
+real = stabilize.methods.stabilized
+def stalling(*arguments):
+    yield from real(*arguments)
+    try:
+        os.symlink(str(os.getpid()), {sign!r})
+    except FileExistsError:
+        return
+    time.sleep(300)
+stabilize.methods.stabilized = stalling
+"""
 
 
 @pytest.fixture
@@ -130,6 +143,9 @@ def test_a_cluster_finishes_every_clip_though_a_worker_is_killed(tmp_path, monke
         make_clip(Path("card", name), shaken(count), sound=["aac"])
     worker = [sys.executable, "-m", "distributed.cli.dask_worker", "--no-nanny", "--no-dashboard", "--nthreads=1"]
     worker += ["--host=127.0.0.1", f"--local-directory={tmp_path / 'scratch'}"]
+    sign = tmp_path / "stalled"
+    (tmp_path / "stall.py").write_text(STALL_ONCE.format(sign=str(sign)))
+    worker += [f"--preload={tmp_path / 'stall.py'}"]
     quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}, "silence_logs": 60}
     with LocalCluster(n_workers=0, host="127.0.0.1", protocol="tcp", **quiet) as cluster:
         workers = [subprocess.Popen([*worker, cluster.scheduler_address], cwd="/") for _ in range(2)]
@@ -138,13 +154,15 @@ def test_a_cluster_finishes_every_clip_though_a_worker_is_killed(tmp_path, monke
             with ThreadPoolExecutor(1) as pool:
                 batch = stabilize.run_many(["card"], "done", scheduler=cluster.scheduler_address, weights="none")
                 outcomes = pool.submit(list, batch)
-                while len(list(Path("done").glob(".*.partial"))) < 2:  # until both are part-way through a clip
+                while not sign.is_symlink():
                     assert not outcomes.done()
-                    time.sleep(0.005)
-                workers[0].kill()
+                    time.sleep(0.01)
+                half_written = list(Path("done").glob(".*.partial"))
+                next(process for process in workers if process.pid == int(sign.readlink().name)).kill()
         finally:
             for process in workers:
                 process.kill()
                 process.wait()
+    assert half_written
     assert [outcome.error for outcome in outcomes.result()] == [None] * 4
     assert lengths("done") == clips

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import av
 import av.filter
@@ -157,7 +157,7 @@ class TextConverter:
         self._span = span
         self._decoder.open(strict=False)  # which gives it a header of styles
         self.target = output.add_stream(kind.text, time_base=Fraction(1, 1000))
-        self._encoder: Any = self.target.codec_context
+        self._encoder = cast(Any, self.target.codec_context)
         self._encoder.subtitle_header = self._decoder.subtitle_header
         self._last_ms = -1
 
