@@ -15,11 +15,10 @@ from stabilize.batch import run_jobs
 from tests.clips import make_clip, numbered, probe, shaken
 
 CARD = {"a/x.mp4": 2, "a/y.MOV": 3, "b/x.mp4": 4, "z.mkv": 5}
-# Loaded into a cluster's workers. The first to near the end of a clip stalls, and signs a file so that it can be killed.
+# Loaded into a cluster's workers. The first to near the end of a clip stalls, and leaves its number to be killed by.
 STALL_ONCE = """
 import os, time, stabilize.methods
-real = stabilize.methods.stabilized
-def stalling(*arguments):
+def stalling(*arguments, real=stabilize.methods.stabilized):
     yield from real(*arguments)
     try:
         os.symlink(str(os.getpid()), {sign!r})
