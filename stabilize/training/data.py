@@ -34,8 +34,9 @@ class Source:
     length: int
 
     def mixed(self, seed: int, count: int, real_share: float) -> Clips:
-        """Draw a batch in which each clip comes from the pairs, if there are any, with this chance."""
-        real = int(np.random.default_rng(seed).binomial(count, real_share)) if self.shots else 0
+        """Draw a batch of which this share comes from the pairs, if there are any."""
+        # Rounded up or down at random, and no more varied than that: a GPU plans its work anew for every shape.
+        real = int(count * real_share + np.random.default_rng([seed, count]).random()) if self.shots else 0
         parts = ((self.real, real), (self.generated, count - real))
         return joined([draw(seed, size) for draw, size in parts if size])
 

@@ -13,6 +13,7 @@ BATCHES = {"cpu": 4, "cuda": 8}
 BATCH = {"cpu": 4, "cuda": 32}
 SAMPLE_ROWS = 4  # of each kind of data
 ERROR_GAIN = 4
+LEAST_ERROR = 1e-6  # 60 dB, about the rounding to 8 bits: a still scene is not to decide the mean
 
 
 def validate(source: Source, network: nn.Module) -> Validation:
@@ -26,8 +27,8 @@ def validate(source: Source, network: nn.Module) -> Validation:
         for seed in seeds:
             clips = draw(seed, size)
             output, target = network(clips.unstable), clips.target[:, 0]
-            errors.append(F.mse_loss(output, target))
-        scores[name] = float(-10 * torch.stack(errors).mean().clamp(min=1e-10).log10())
+            errors.append((output - target).square().mean((1, 2, 3)))
+        scores[name] = float(-10 * torch.cat(errors).clamp(min=LEAST_ERROR).log10().mean())
         columns = clips.unstable[:, len(WINDOW) // 2], output, target, ERROR_GAIN * (output - target).abs()
         rows.append(torch.stack(columns, 1)[:SAMPLE_ROWS])
     if isinstance(network, Stabilizer):
