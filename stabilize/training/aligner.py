@@ -1,5 +1,6 @@
 """The task behind `stabilize train --model aligner`: the unrolled solver, on the 3D end-point error of every level."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -65,6 +66,7 @@ def task(config: Config) -> Task:
         if objective is None:
             objective = _Objective(network)
             if config.device.type == "cuda":  # a step is thousands of small kernels, which a graph launches as one
+                warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")  # graphs record on their own
                 objective = torch.cuda.make_graphed_callables(objective, tuple(each.clone() for each in tensors))
         return {"epe_m": objective(*tensors).clone()}
 
