@@ -20,7 +20,8 @@ from stabilize.options import Options
 from stabilize.progress import silent
 from stabilize.video import open_clip
 
-SWEEP = ((4, 1), (4, 2), (4, 3), (4, 5), (4, 8), (1, 5), (2, 5), (8, 5), (20, 1))
+SCHEDULES = ((4, 1), (4, 2), (4, 3), (4, 5), (4, 8), (1, 5), (2, 5), (8, 5), (20, 1))
+SWEEP = [*((k, m, "yes") for k, m in SCHEDULES), (4, 5, "no")]
 HELD_OUT_PAIRS, HELD_OUT_SEED = 144, 5
 
 
@@ -42,9 +43,9 @@ class Excerpt:
 def sweep(clips: list[Excerpt], device: str) -> None:
     network, refiner = frozen.load_network(device=device), frozen_refiner.load_refiner(device=device)
     inputs = [clip.score(clip.held) for clip in clips]
-    runs = [(k, m, "yes", refiner) for k, m in SWEEP] + [(4, 5, "no", lambda stacks: 0 * stacks[:, 0])]
     print("| k | m | refiner | jitter, times below the input | sharpness | cropping |\n|--:|--:|---|--:|--:|--:|")
-    for k, m, label, restore in runs:
+    for k, m, label in SWEEP:
+        restore = refiner if label == "yes" else lambda stacks: 0 * stacks[:, 0]
         found = [clip.score(dgp.cycled(clip, Options(k=k, m=m), network, restore, silent)) for clip in clips]
         gain = geometric_mean(before.jitter / after.jitter for before, after in zip(inputs, found, strict=True))
         sharpness, cropping = fmean(s.sharpness for s in found), fmean(s.cropping for s in found)

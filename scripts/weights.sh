@@ -19,6 +19,11 @@ stabilizer() {
     publish $RUNS/stage1 stabilizer
 }
 
+refiner() {
+    stabilize train --model refiner --photos $PHOTOS --steps 2700 --batch 256 --set pairs=6144 -o $RUNS
+    publish $RUNS/refiner refiner
+}
+
 python scripts/training_photos.py $PHOTOS
 for model in ${*:-stabilizer refiner aligner}; do
     case $model in

@@ -26,7 +26,7 @@ from stabilize.options import Options
 from stabilize.progress import Progress, counted
 from stabilize.render.plan import Plan, Proposal
 from stabilize.render.stream import OnPlan, render
-from stabilize.threads import mapped
+from stabilize.threads import ahead, mapped
 
 CAMERA_ROUNDS = 2  # of each pass: they cost nothing there, and the sway of a walk outlasts twenty
 MAX_ZOOM = 1.005  # unless the user chooses: a twin keeps the view of its original
@@ -53,7 +53,7 @@ def cycled(
     canvas = Canvas(clip.layout)
     batch = 1 if network.device == "cpu" else max(GPU_BATCH_PIXELS // math.prod(canvas.size), 1)
     frames = originals(_camera_steadied(clip, options, progress, on_plan), canvas)
-    pictures: Iterable[Picture] = entered(frames, canvas, network, batch)
+    pictures: Iterable[Picture] = ahead(entered(frames, canvas, network, batch), batch)
     for _ in range(options.m):
         if options.interpolator:
             from stabilize.cycle.plugin import interpolated_by
@@ -62,7 +62,7 @@ def cycled(
         else:
             for pull in pulls(options.k):
                 pictures = interpolated(pictures, canvas, pull)
-        pictures = refined(pictures, canvas, refiner, batch)
+        pictures = ahead(refined(pictures, canvas, refiner, batch), batch)  # or the cycles would take turns
     return chain.from_iterable(mapped(lambda picture: finished(picture, canvas), pictures, workers=1))
 
 
