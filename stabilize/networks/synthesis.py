@@ -64,8 +64,6 @@ class Synthesis(nn.Module):
 
 def paint(frames: Iterable[NDArray[np.uint8]], weights: str | Path, device: str = "cpu") -> Iterator[NDArray[np.uint8]]:
     """Yield a stabilized frame for each RGB frame (h, w, 3) of one shot. The end frames stand in for missing ones."""
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
     network = store.load(weights, "stabilizer", {ARCHITECTURE: Synthesis}).requires_grad_(False).to(device)
     window: deque[NDArray[np.uint8]] = deque(maxlen=WINDOW)
     for frame in chain(frames, [None] * (WINDOW // 2)):

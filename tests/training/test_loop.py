@@ -161,6 +161,8 @@ def one_of_two_processes(output):
         train(lambda config: spied, config)
         result = {"seeds": seeds, "weights": task.network.weight[0].tolist()}
         (output / f"{processes.rank()}.json").write_text(json.dumps(result))
+        with pytest.raises(TrainingError, match="the processes differ"):
+            train(line_task, Config(output=output / "apart", seed=processes.rank()))
 
 
 if __name__ == "__main__":
