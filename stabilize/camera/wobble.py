@@ -9,7 +9,7 @@ from stabilize.camera.view import PX
 
 SMOOTH_FRAMES = 2.0  # sigma of the Gaussian window
 REACH_FRAMES = 5
-MOST = 2.4 * PX  # a larger local correction would bend faces
+MOST = 2.0 * PX  # a larger local correction would bend faces
 MOST_OF_SHAKE = 1.0  # wobble comes from shake, so with a still camera whatever moves is a subject, and is left alone
 
 

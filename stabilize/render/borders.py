@@ -67,7 +67,7 @@ class Seams:
             shot.thumbnails, index + self.offsets, where * pixels.diagonal()[:2] + pixels[:2, 2], rim.segments
         )
         # Bold texture hides a slight misfit, while a subject that has moved differs by all of the contrast there is.
-        errors[1:] *= 2 * errors[1:] / (errors[1:] + errors[0] + NOISE)
+        errors[1:] *= np.minimum(2 * errors[1:] / (errors[1:] + errors[0] + NOISE), 1)
         errors[0] *= SMEAR
         self.errors = errors[:, rim.adjacent].max(axis=1) * (1 + AGEING * np.abs(self.offsets))[:, None]
         """(neighbours, probes), in levels of 255."""

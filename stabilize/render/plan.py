@@ -25,7 +25,7 @@ from stabilize.render.borders import FREE_DEPTH, MAX_DEPTH, OFFSETS, Rim, Seams
 Proposal = tuple[Motion, Array | None]
 """A frame's motion, and the mesh that a method wants for it at `View.nodes`; None leaves the path to `options.path`."""
 
-DEFAULT_MAX_ZOOM = {"fill": 1.07, "crop": 1.25, "black": 1.0}
+DEFAULT_MAX_ZOOM = {"fill": 1.05, "crop": 1.25, "black": 1.0}
 LOOK_AHEAD = 7.0  # in units of the smoothing time; a frame further away moves a correction by under 1%
 LOOK_AHEAD_FRAMES = (60, 1500)
 LOCK_LOOK_AHEAD_FRAMES = 300

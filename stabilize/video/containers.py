@@ -33,14 +33,14 @@ class Container:
         return self.muxer in ("mov", "mp4", "3gp")
 
 
-MP4 = Container("mp4", ("h264", "hevc"), text="mov_text", tags=None, rotates=True, chapters=True, timecode=True)
+MP4 = Container("mp4", ("h264", "hevc", "av1"), text="mov_text", tags=None, rotates=True, chapters=True, timecode=True)
 MOV = replace(MP4, muxer="mov", video=("h264", "hevc", "prores", "dnxhd", "mjpeg", "png", "qtrle", "cfhd", "v210"))
 # Cameras put PCM in MP4 as QuickTime does. The MP4 muxer's own way is so new that many players find no sound.
 MP4_WITH_PCM = replace(MOV, options={"brand": "mp42"})
 MKV = replace(
     MP4,
     muxer="matroska",
-    video=(*MP4.video, "av1", "vp9", "prores", "mjpeg", *LOSSLESS),
+    video=(*MP4.video, "vp9", "prores", "mjpeg", *LOSSLESS),
     audio="flac",
     text="subrip",
     options={"avoid_negative_ts": "disabled"},  # Sound that starts just before zero would delay every frame.

@@ -267,7 +267,8 @@ def test_any_encoder_can_be_named(tmp_path, rewrite, capfd, name, codec, expecte
     [
         ("libvpx-vp9", "yuv420p", "out.mp4", "h264"),
         ("libvpx-vp9", "yuv420p", "out.mkv", "vp9"),
-        ("libsvtav1", "yuv420p10le", "out.mp4", "hevc"),
+        ("libsvtav1", "yuv420p10le", "out.mp4", "av1"),
+        ("libsvtav1", "yuv420p10le", "out.mov", "hevc"),
         ("libsvtav1", "yuv420p10le", "out.webm", "av1"),
     ],
 )
