@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+ANTI_ALIAS = 0.63  # the blur of a sharp picture, as a sigma in its own pixels
+
 Plane = NDArray[Any]
 """(height, width), uint8 at 8 bits and uint16 above. Rows may be padded, and a decoder's planes are read-only."""
 
@@ -78,5 +80,8 @@ def small_luma(frame: Frame, layout: Layout, size: tuple[int, int]) -> NDArray[n
     # Exact halving is OpenCV's fast path; a general area average of a large frame takes ten times as long.
     while plane.shape[1] >= 2 * size[0] and plane.shape[0] >= 2 * size[1] and not (plane.shape[0] | plane.shape[1]) & 1:
         plane = cv2.resize(plane, (plane.shape[1] // 2, plane.shape[0] // 2), interpolation=cv2.INTER_AREA)
-    method = cv2.INTER_AREA if plane.shape[1] > 2 * size[0] else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(plane.astype(np.float32), size, interpolation=method) * np.float32(1 / layout.peak))
+    luma, ratio = plane.astype(np.float32), max(plane.shape[1] / size[0], plane.shape[0] / size[1])
+    if 1.1 < ratio <= 2:  # Aliasing would be the largest error in the measured motion.
+        luma = cv2.GaussianBlur(luma, (3, 3), ANTI_ALIAS * (ratio**2 - 1) ** 0.5)
+    luma = cv2.resize(luma, size, interpolation=cv2.INTER_AREA if ratio > 2 else cv2.INTER_LINEAR)
+    return np.asarray(luma * np.float32(1 / layout.peak))
