@@ -15,7 +15,7 @@ publish() {
 }
 
 stabilizer() {
-    stabilize train --stage 1 --init none --photos $PHOTOS --steps 150 --batch 3 --rate 6e-3 --set patch=128 -o $RUNS
+    stabilize train --stage 1 --init none --photos $PHOTOS --steps 1200 --batch 3 --rate 6e-3 --set patch=128 -o $RUNS
     publish $RUNS/stage1 stabilizer
 }
 
