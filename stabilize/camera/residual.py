@@ -12,7 +12,7 @@ from stabilize.render.paint import BLEND, NEUTRAL, REPLACE, paint
 
 LEVELS = 2  # the homography has taken out whatever would need more
 WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no texture
-WIDE_WEIGHT = 0.05
+WIDE_WEIGHT = 0.02
 
 
 def residual(network: OnnxNetwork, picture: Picture, earlier: Picture, warp: Matrix, view: View) -> NDArray[np.float32]:

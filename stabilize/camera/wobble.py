@@ -7,8 +7,8 @@ from stabilize.camera.correction import Basis
 from stabilize.camera.shot import Shot
 from stabilize.camera.view import PX
 
-SMOOTH_FRAMES = 2.0  # sigma of the Gaussian window
-REACH_FRAMES = 5
+SMOOTH_FRAMES = 1.6  # sigma of the Gaussian window
+REACH_FRAMES = 4
 MOST = 2.0 * PX  # a larger local correction would bend faces
 MOST_OF_SHAKE = 1.0  # wobble comes from shake, so with a still camera whatever moves is a subject, and is left alone
 
