@@ -88,7 +88,7 @@ def _checked(earlier: _Picture, picture: _Picture, flow_px: Array, view: View) -
     return _Match(picture, flow, evidence, found, bool(same))
 
 
-def _likeness(earlier: Array, later: Array, flow_px: Array) -> tuple[Weights, float]:
+def _likeness(earlier: Array, later: Array, flow_px: NDArray[np.floating]) -> tuple[Weights, float]:
     """Return each cell's evidence, and the share of the texture that was found."""
     where = cv2.resize(flow_px, later.shape[::-1])
     moved = cv2.remap(earlier, where, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)  # type: ignore[call-overload]

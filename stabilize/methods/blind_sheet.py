@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from stabilize.camera.view import PX
 from stabilize.kernels import weighted_median
 
-Field = NDArray[np.complex128]  # positions or displacements x + iy, in the unit coordinates of `View`
+Field = NDArray[np.complexfloating]  # positions or displacements x + iy, in the unit coordinates of `View`
 Weights = NDArray[np.float64]
 
 STIFFNESS = np.array([0, 1e-4, 1e-4, 2e-3, 2e-3, 2e-3])  # of each term: it decides where texture leaves the sheet free

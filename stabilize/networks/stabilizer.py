@@ -91,7 +91,7 @@ class PairBlock(nn.Module):
         self.head = nn.Conv2d(width, 4 + len(SUPPORTS), 1)
         with torch.no_grad():
             self.head.weight *= 0.1
-            self.head.bias.zero_()
+            self.head.get_parameter("bias").zero_()
 
     def forward(self, cells: Tensor, flow: Tensor) -> Tensor:
         """Take the `evidence` (n, 8, rows, columns) that is left under `flow` (n, 2, rows, columns)."""
