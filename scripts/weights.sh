@@ -24,6 +24,13 @@ refiner() {
     publish $RUNS/refiner refiner
 }
 
+aligner() {
+    : "${TUM_XYZ:?set it to a folder that holds the sequence which weights/README.md describes}"
+    stabilize train --model aligner --photos $PHOTOS --data "$TUM_XYZ" --steps 694 --batch 32 --rate 2e-3 \
+        --set shared=false --set recorded_share=0.125 -o $RUNS
+    publish $RUNS/aligner aligner
+}
+
 python scripts/training_photos.py $PHOTOS
 for model in ${*:-stabilizer refiner aligner}; do
     case $model in
