@@ -90,7 +90,7 @@ def task(config: Config) -> Task:
         sample=sample,
         losses=losses,
         validate=validate,
-        steps=3000,
+        steps=1500,
         batch=4,
         rate=1e-3,
         provenance=provenance,

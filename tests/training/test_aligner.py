@@ -33,8 +33,10 @@ def test_the_written_poses_of_camera_and_object_agree_with_the_pictures(scene):
 
 def test_the_loss_reaches_every_module_at_every_level_and_falls(scene):
     torch.manual_seed(0)
-    task = aligner.task(Config(model="aligner", data=scene, settings={"shared": False, "width": 4, "size": 80}))
-    pairs, optimizer = task.sample(0, 2), torch.optim.Adam(task.network.parameters(), 1e-3)
+    task = aligner.task(
+        Config(model="aligner", data=scene, settings={"shared": False, "width": 4, "size": 80, "object_share": 0})
+    )
+    pairs, optimizer = task.sample(0, 2), torch.optim.Adam(task.network.parameters(), 2e-4)
     losses = []
     for _ in range(3):
         optimizer.zero_grad()
