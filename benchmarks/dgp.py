@@ -20,7 +20,7 @@ from stabilize.options import Options
 from stabilize.progress import silent
 from stabilize.video import open_clip
 
-SCHEDULES = ((4, 1), (4, 2), (4, 3), (4, 5), (4, 8), (1, 5), (2, 5), (8, 5), (20, 1))
+SCHEDULES = ((4, 1), (4, 2), (4, 3), (4, 5), (4, 8), (1, 5), (2, 5), (20, 1))
 SWEEP = [*((k, m, "yes") for k, m in SCHEDULES), (4, 5, "no")]
 HELD_OUT_PAIRS, HELD_OUT_SEED = 144, 5
 

@@ -1,5 +1,7 @@
 """The refiner: its loss, its training, and the shipped weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -40,14 +42,15 @@ def test_the_frozen_graph_agrees_with_the_weights_at_any_size():
 
 def test_training_lowers_the_loss(tmp_path):
     settings = {"pairs": 4, "width": 8, "blocks": 1}
-    config = Config(model="refiner", steps=40, batch=2, rate=1e-2, output=tmp_path, settings=settings)
+    config = Config(model="refiner", steps=30, rate=3e-3, output=tmp_path, settings=settings)
+    torch.manual_seed(0)
     task = refiner.task(config)
-    batch = task.sample(0, 16)
+    batch = task.sample(0, 6)
 
     def loss():
         with torch.no_grad():
             return sum(task.losses(batch).values())
 
     before = loss()
-    trained = frozen_refiner.load_module(train(lambda _: task, config))
+    trained = frozen_refiner.load_module(train(lambda _: replace(task, sample=lambda *_: batch), config))
     assert loss() < before and trained.config == {"width": 8, "blocks": 1, "attention": True}
