@@ -1,6 +1,7 @@
 """Overlapping the steps of a stream. An error in any thread reaches the consumer, and closing stops the work."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +11,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+GIVE_WAY = 8  # niceness
 WORKERS = min(max(CORES // 2, 1), 8)
 """Threads for one step among several. More would only queue for the GIL, while the codecs need cores too."""
 
@@ -39,3 +41,11 @@ def ahead(items: Iterable[T], depth: int = 4) -> Iterator[T]:
 
 
 _END = object()
+
+
+def at_low_priority(function: Callable[[], T]) -> T:
+    """Call `function` so that threads which it starts give way to ours. Only Linux has a priority for each thread."""
+    if sys.platform != "linux":
+        return function()
+    with ThreadPoolExecutor(1, initializer=os.nice, initargs=(GIVE_WAY,)) as pool:
+        return pool.submit(function).result()

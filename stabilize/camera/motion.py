@@ -18,7 +18,7 @@ from stabilize.camera.view import PX, View
 from stabilize.frames import Clip, small_luma
 from stabilize.networks.frozen import OnnxNetwork, locate_warp
 from stabilize.options import Options
-from stabilize.threads import WORKERS, ahead, mapped
+from stabilize.threads import WORKERS, mapped
 
 Kind = Literal["first", "moved", "repeat", "hidden"]
 
@@ -59,7 +59,7 @@ def measure(clip: Clip, options: Options) -> Iterator[Motion]:
     # One small pair at a time takes less on the CPU than a GPU would save, whatever `options.device` is.
     network = None if options.weights == "none" else OnnxNetwork(locate_warp(options.weights))
     view = View(clip.layout)
-    pictures = ahead(Picture(small_luma(frame, clip.layout, view.size), frame.time_s, view) for frame in clip.frames())
+    pictures = (Picture(small_luma(frame, clip.layout, view.size), frame.time_s, view) for frame in clip.frames())
     links = _without_pauses(_links(pictures, view))
     if options.path == "lock":
         links = _anchored(links)

@@ -16,7 +16,7 @@ from stabilize.frames import Layout
 PX = 2 / 640
 """One pixel of a picture 640 long, in unit coordinates. Tolerances are stated in it, whatever the clip's size."""
 
-WORK_LONG_SIDE = 384  # pixels of the pictures that motion is measured on
+WORK_LONG_SIDE = 416  # pixels of the pictures that motion is measured on
 WORK_MULTIPLE = 32  # the network's sizes
 REGION_PX = 16  # of those pictures, to a region that votes on the camera's motion
 CELL_PX = 8  # and to a cell of the mesh

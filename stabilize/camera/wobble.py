@@ -10,6 +10,7 @@ from stabilize.camera.view import PX
 SMOOTH_FRAMES = 1.6  # sigma of the Gaussian window
 REACH_FRAMES = 4
 MOST = 2.0 * PX  # a larger local correction would bend faces
+MOST_OVERALL = 0.75 * PX  # and so would a larger RMS over the frame
 MOST_OF_SHAKE = 1.0  # wobble comes from shake, so with a still camera whatever moves is a subject, and is left alone
 
 
@@ -30,6 +31,7 @@ def wobble(shot: Shot, index: int, shaken: NDArray[np.float64]) -> NDArray[np.fl
     field = -(line_fit(times) @ strayed.reshape(len(times), -1)).view(np.complex128)
     most = min(MOST, MOST_OF_SHAKE * PX * np.sqrt(shaken[first : last + 1].mean())) + 1e-9
     field /= np.sqrt(1 + (field.real**2 + field.imag**2) / most**2)
+    field *= min(MOST_OVERALL / (np.linalg.norm(field) / np.sqrt(len(field)) + 1e-12), 1)
     return np.asarray(field.view(np.float64).reshape(nodes.shape), np.float32)
 
 

@@ -1,5 +1,6 @@
 """`stabilize run`: stabilize one clip or a batch."""
 
+import gc
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -82,11 +83,14 @@ def command(
         "crf": crf,
         "preset": preset,
     }
+    gc.disable()  # Imports leave no garbage, and looking for it takes a tenth of their time.
     from stabilize.batch import MAX_WORKERS
     from stabilize.many import run_many
     from stabilize.naming import is_batch
     from stabilize.pipeline import run
 
+    gc.freeze()
+    gc.enable()
     check_range("jobs", jobs, 1, MAX_WORKERS)
     batch = is_batch([Path(name) for name in inputs])
     if scheduler is None and not batch:

@@ -48,4 +48,4 @@ def render(
         pairs = list(zip(donors, meshes, strict=True))
         return compose(frame, layout, view.in_pixels(plan.mesh), pairs, black=options.borders == "black")
 
-    return mapped(rendered, jobs(), workers=WORKERS, depth=WORKERS + 2)
+    return mapped(rendered, jobs(), workers=WORKERS) if WORKERS > 1 else map(rendered, jobs())

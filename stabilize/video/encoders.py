@@ -7,7 +7,7 @@ import av
 
 from stabilize.errors import OptionError
 from stabilize.file_options import Encoding
-from stabilize.threads import CORES
+from stabilize.threads import CORES, at_low_priority
 from stabilize.video.feeder import DELIVERY, pixel_format_for, tag_colour
 from stabilize.video.signal import Signal
 
@@ -93,7 +93,7 @@ def open_encoder(context: av.VideoCodecContext) -> None:
     if context.name == "libx265" and context.width < X265_MIN_WIDTH:
         raise OptionError(f"libx265 needs pictures at least {X265_MIN_WIDTH} wide; try another --codec")
     try:
-        context.open()
+        at_low_priority(context.open)  # Its threads would otherwise pre-empt one that holds the GIL, and stall all.
     except av.FFmpegError as error:
         picture = f"{context.width}x{context.height} {context.pix_fmt}"
         raise OptionError(
