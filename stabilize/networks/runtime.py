@@ -1,4 +1,4 @@
-"""Freezing a torch module to ONNX, and running it. On a CPU this spares `run` the seconds that importing torch takes."""
+"""Freezing a torch module to ONNX, and running it. On a CPU this spares `run` the seconds of importing torch."""
 
 import hashlib
 import io
