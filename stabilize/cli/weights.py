@@ -86,7 +86,8 @@ def _describe(source: str, path: Path) -> dict[str, Any]:
     from stabilize.networks import store
 
     header, arrays = store.read(path)
-    facts = [f"{name} {header.provenance[name]}" for name in ("stage", "steps", "data") if name in header.provenance]
+    known = {name: header.provenance[name] for name in ("stage", "steps", "data") if name in header.provenance}
+    facts = [f"{name} {' and '.join(value) if isinstance(value, list) else value}" for name, value in known.items()]
     parameters = sum(array.size for array in arrays.values())
     return {
         "source": source,
