@@ -1,4 +1,4 @@
-"""Local contrast normalisation, which video frames, plain images and RGB-D views share."""
+"""Local contrast normalisation, which plain images and RGB-D views share."""
 
 import cv2
 import numpy as np

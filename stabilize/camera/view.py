@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.alignment.planar import Matrix, to_pixels, transformed
+from stabilize.alignment.planar import Matrix, to_pixels
 from stabilize.frames import Layout
 
 PX = 2 / 640
@@ -53,10 +53,6 @@ class View:
         pixels[:2, 2] += corner
         matrix = pixels @ warp @ np.linalg.inv(pixels)
         return np.asarray(matrix / matrix[2, 2])
-
-    def from_pixels(self, mesh_px: NDArray[Any]) -> NDArray[np.float64]:
-        """Return a corner-to-corner mesh of luma pixels, of any shape, in unit coordinates at this view's nodes."""
-        return transformed(np.linalg.inv(self.to_pixels), self.at_nodes(mesh_px))
 
     def at_nodes(self, field: NDArray[Any]) -> NDArray[np.float32]:
         """Interpolate a corner-to-corner field at this view's nodes."""
