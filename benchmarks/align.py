@@ -17,13 +17,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from stabilize.alignment.recording import Recording
-from stabilize.alignment.rgbd import align_pyramids
-from stabilize.alignment.rigid import between
-from stabilize.alignment.sequence import Errors
+from stabilize.alignment.rgbd.pair import align_pyramids
+from stabilize.alignment.rgbd.recording import Recording
+from stabilize.alignment.rgbd.rigid import between
+from stabilize.alignment.rgbd.sequence import Errors
+from stabilize.alignment.rgbd.surface import pyramid
+from stabilize.alignment.rgbd.tum import Transform
 from stabilize.alignment.settings import WORKING_SIZE_PX, Settings
-from stabilize.alignment.surface import pyramid
-from stabilize.alignment.tum import Transform
 from stabilize.alignment.views import View
 
 Case = tuple[View, View, Transform]

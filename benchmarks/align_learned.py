@@ -11,14 +11,14 @@ from pathlib import Path
 import torch
 
 from stabilize.alignment.api import align
-from stabilize.alignment.modules import ARCHITECTURE, Aligner
-from stabilize.alignment.rigid import end_point_error
-from stabilize.alignment.unrolled import unroll
+from stabilize.alignment.learned.modules import ARCHITECTURE, Aligner
+from stabilize.alignment.learned.unrolled import unroll
+from stabilize.alignment.rgbd.rigid import end_point_error
 from stabilize.networks import store
-from stabilize.training.aligner import AS_PUBLISHED
-from stabilize.training.photos import load_photos
-from stabilize.training.rgbd_pairs import Pairs, generated
-from stabilize.training.rgbd_world import PHOTO_PX
+from stabilize.training.aligner.pairs import Pairs, generated
+from stabilize.training.aligner.task import AS_PUBLISHED
+from stabilize.training.scenes.photos import load_photos
+from stabilize.training.scenes.rgbd_world import PHOTO_PX
 
 SEED = 77  # of scenes and textures that neither training nor its validation uses
 BATCH = 128

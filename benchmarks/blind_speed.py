@@ -16,16 +16,17 @@ import cv2
 import numpy as np
 import torch
 
-from stabilize.camera.view import View
-from stabilize.frames import Frame, Layout, small_luma
-from stabilize.methods import blind, blind_flow
+from stabilize.core.frames import Frame, Layout, small_luma
+from stabilize.core.geometry import Geometry
+from stabilize.core.progress import silent
+from stabilize.core.pyramid import WIDE_CELL_PX
+from stabilize.methods.blind import flow as blind_flow
+from stabilize.methods.blind import method as blind
 from stabilize.networks import frozen
-from stabilize.networks.pyramid import WIDE_CELL_PX
 from stabilize.networks.synthesis import Synthesis
 from stabilize.options import Device, Options
-from stabilize.progress import silent
-from stabilize.training.photos import load_photos
-from stabilize.training.scenes import Style, draw
+from stabilize.training.scenes.layers import Style, draw
+from stabilize.training.scenes.photos import load_photos
 
 WIDTH, HEIGHT, FPS = 640, 360, 30
 RENDERED = 16  # frames, played back and forth
@@ -70,7 +71,7 @@ def main(device: Device = "cpu") -> None:
     pictures = scene.shaky()[0]
     clip = Looped([planes(picture) for picture in pictures], FRAMES)
     options, network = Options(method="blind", device=device), frozen.load_network(device=device)
-    lumas = np.stack([small_luma(frame, clip.layout, View(clip.layout).size) for frame in clip.frames()])
+    lumas = np.stack([small_luma(frame, clip.layout, Geometry(clip.layout).size) for frame in clip.frames()])
     first, second = lumas[: blind_flow.GPU_BATCH], lumas[1 : blind_flow.GPU_BATCH + 1]
     paper, quick = Synthesis().to(device), device != "cpu"
 

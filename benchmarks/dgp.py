@@ -12,12 +12,12 @@ from itertools import islice
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
-from stabilize.frames import Frame
-from stabilize.methods import dgp
+from stabilize.core.frames import Frame
+from stabilize.core.progress import silent
+from stabilize.methods.dgp import method as dgp
 from stabilize.metrics import Scores, score_arrays
 from stabilize.networks import frozen, frozen_refiner
 from stabilize.options import Options
-from stabilize.progress import silent
 from stabilize.video import open_clip
 
 SCHEDULES = ((4, 1), (4, 2), (4, 3), (4, 5), (4, 8), (1, 5), (2, 5), (20, 1))
@@ -55,8 +55,8 @@ def sweep(clips: list[Excerpt], device: str) -> None:
 def worth(photos: Path, references: list[Path]) -> None:
     import torch
 
-    from stabilize.training import refiner
-    from stabilize.training.photos import load_photos
+    from stabilize.training.refiner import task as refiner
+    from stabilize.training.scenes.photos import load_photos
 
     network = frozen.load_module()
     pairs = refiner.prepared(network, refiner.generated(load_photos(photos), network, HELD_OUT_PAIRS, HELD_OUT_SEED))

@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 
 from stabilize import methods, video
-from stabilize.frames import Frame, Layout
+from stabilize.core.frames import Frame, Layout
+from stabilize.core.progress import silent
 from stabilize.options import Options
-from stabilize.progress import silent
 
 SETTINGS = [
     *("h264:superfast:18", "h264:veryfast:18", "h264:medium:18"),

@@ -8,8 +8,8 @@ PHOTOS is the folder that `training_photos.py` writes.
 import sys
 from pathlib import Path
 
-from stabilize.training.photos import load_photos
-from stabilize.training.scenes import Style, draw
+from stabilize.training.scenes.layers import Style, draw
+from stabilize.training.scenes.photos import load_photos
 from stabilize.video import Encoding, write_rgb
 
 PHOTO = 5  # picosdeeuropa

@@ -9,32 +9,32 @@ if TYPE_CHECKING:
     from stabilize.alignment.api import align
     from stabilize.alignment.images import align_images
     from stabilize.alignment.result import Alignment
-    from stabilize.alignment.sequence import align_sequence
-    from stabilize.arrays import stabilize_arrays
-    from stabilize.batch import Outcome
-    from stabilize.many import run_many
+    from stabilize.alignment.rgbd.sequence import align_sequence
+    from stabilize.api.arrays import stabilize_arrays
+    from stabilize.api.batches import run_many
+    from stabilize.api.jobs import Outcome
+    from stabilize.api.pairs import make_pairs
+    from stabilize.api.run import Result, run
+    from stabilize.api.synthesis import synthesize
     from stabilize.metrics import Scores, score, score_arrays
     from stabilize.pages.compare import compare
-    from stabilize.pipeline import Result, run
-    from stabilize.synthetic import synthesize
-    from stabilize.twins import make_pairs
 
 _HOMES = {
-    "run": "pipeline",
-    "Result": "pipeline",
-    "run_many": "many",
-    "Outcome": "batch",
-    "stabilize_arrays": "arrays",
+    "run": "api.run",
+    "Result": "api.run",
+    "run_many": "api.batches",
+    "Outcome": "api.jobs",
+    "stabilize_arrays": "api.arrays",
     "score": "metrics",
     "score_arrays": "metrics",
     "Scores": "metrics",
     "compare": "pages.compare",
     "align": "alignment.api",
     "align_images": "alignment.images",
-    "align_sequence": "alignment.sequence",
+    "align_sequence": "alignment.rgbd.sequence",
     "Alignment": "alignment.result",
-    "make_pairs": "twins",
-    "synthesize": "synthetic",
+    "make_pairs": "api.pairs",
+    "synthesize": "api.synthesis",
 }
 
 __all__ = [

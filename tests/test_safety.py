@@ -178,7 +178,7 @@ def test_a_full_disk_leaves_nothing(clip, tmp_path, rewrite, name):
     "step",
     [
         "video.source.frame_of",
-        "camera.motion.small_luma",
+        "motion.measure.small_luma",
         "render.stream.compose",
         "video.feeder.filled",
         "video.tracks._time_s",

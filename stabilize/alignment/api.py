@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from stabilize.alignment.result import Alignment
-from stabilize.alignment.rgbd import align_pyramids
+from stabilize.alignment.rgbd.pair import align_pyramids
+from stabilize.alignment.rgbd.surface import pyramid
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.surface import pyramid
 from stabilize.alignment.views import View, check_same_size, make_view, named_array
 
 
@@ -38,7 +38,7 @@ def align(
     """
     chosen, pictures = Settings(**settings), (first_rgb, first_depth, second_rgb, second_depth)
     if any(hasattr(each, "requires_grad") for each in pictures):
-        from stabilize.alignment.tensors import align_tensors
+        from stabilize.alignment.learned.tensors import align_tensors
 
         return align_tensors(pictures, camera, depth_scale, mask, chosen)
     first, second = pair_of_views(pictures, camera, depth_scale, mask, chosen.size)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.alignment.rigid import back_project
+from stabilize.alignment.rgbd.rigid import back_project
 from stabilize.alignment.settings import Model
 from stabilize.alignment.views import Image, View
 

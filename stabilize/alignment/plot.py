@@ -3,15 +3,15 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stabilize.alignment.contrast import normalised
 from stabilize.alignment.images import pulled_back
-from stabilize.alignment.planar_sums import OUTLIER_SCALE
 from stabilize.alignment.result import Alignment
-from stabilize.alignment.sequence import SequenceResult
+from stabilize.alignment.rgbd.sequence import SequenceResult
+from stabilize.alignment.rgbd.surface import MAX_POINTS, Surface, SurfaceLevel, look
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.surface import MAX_POINTS, Surface, SurfaceLevel, look
 from stabilize.alignment.verdict import CONVERGED
 from stabilize.alignment.views import Image, View, working_shape
+from stabilize.core.contrast import normalised
+from stabilize.motion.planar_sums import OUTLIER_SCALE
 
 UNSEEN = "#1f3a5f"  # the colour of pixels that take no part
 

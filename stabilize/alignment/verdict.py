@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stabilize.alignment.evidence import both_ways
-from stabilize.alignment.rigid import from_twist
-from stabilize.alignment.search import Pair, apart
+from stabilize.alignment.rgbd.evidence import both_ways
+from stabilize.alignment.rgbd.rigid import from_twist
+from stabilize.alignment.rgbd.search import Pair, apart
+from stabilize.alignment.rgbd.surface import SurfaceLevel, Transforms
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.surface import SurfaceLevel, Transforms
 
 CONVERGED = 0.5  # the confidence that it takes
 NUDGE = 0.06  # radians, or a share of the scene's distance: about the error at which a result is wrong

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.alignment.rigid import resize_camera
+from stabilize.alignment.rgbd.rigid import resize_camera
 from stabilize.alignment.settings import MIN_SIDE_PX
 from stabilize.errors import InputError, OptionError
 

@@ -10,12 +10,12 @@ from typer import Argument, Option
 from stabilize.alignment.settings import WORKING_SIZE_PX, Method, Model, Settings, Start
 from stabilize.cli.console import print_json, progress_bars, say
 from stabilize.cli.score import check_chart
+from stabilize.core.files import check_apart, check_output
 from stabilize.errors import InputError, OptionError
-from stabilize.files import check_apart, check_output
 
 if TYPE_CHECKING:
     from stabilize.alignment.result import Alignment
-    from stabilize.alignment.sequence import SequenceResult
+    from stabilize.alignment.rgbd.sequence import SequenceResult
 
 FORMS = {4: "an RGB-D pair", 1: "a sequence", 2: "two plain images"}
 SOLVER = "Solver"
@@ -84,8 +84,8 @@ def _pair(
     inputs: list[Path], camera: object, depth_scale: float | None, mask: Path | None, settings: Settings, as_json: bool
 ) -> Drawn:
     from stabilize.alignment.api import pair_of_views
-    from stabilize.alignment.rgbd import align_pyramids
-    from stabilize.alignment.surface import pyramid
+    from stabilize.alignment.rgbd.pair import align_pyramids
+    from stabilize.alignment.rgbd.surface import pyramid
 
     first, second = pair_of_views(inputs, camera, depth_scale, mask, settings.size)
     result = align_pyramids(pyramid(first), pyramid(second), settings)
@@ -103,7 +103,7 @@ def _images(inputs: list[Path], warp: Model, settings: Settings, as_json: bool) 
 
 
 def _sequence(folder: Path, options: dict[str, Any], trajectory: Path | None, overwrite: bool, as_json: bool) -> Drawn:
-    from stabilize.alignment.sequence import align_sequence
+    from stabilize.alignment.rgbd.sequence import align_sequence
 
     with progress_bars() as progress:
         result = align_sequence(folder, progress=progress, **options)
@@ -130,7 +130,7 @@ def _check_form(inputs: list[Path], options: dict[tuple[int, ...], dict[str, obj
 
 def _check_outputs(inputs: list[Path], trajectory: Path | None, plot: Path | None, overwrite: bool) -> None:
     """Refuse, before the work, outputs that would replace something; a sequence's own lists count as inputs."""
-    from stabilize.alignment.tum import OWN_FILES
+    from stabilize.alignment.rgbd.tum import OWN_FILES
 
     sources = [*inputs, *(inputs[0] / name for name in OWN_FILES if inputs[0].is_dir())]
     if trajectory:
@@ -180,7 +180,7 @@ def _print_sequence(result: "SequenceResult", as_json: bool, trajectory: Path | 
 def _print_rows(result: "SequenceResult") -> None:
     import numpy as np
 
-    from stabilize.alignment.rigid import pose_error
+    from stabilize.alignment.rgbd.rigid import pose_error
 
     print("first  second  moved cm  turned deg  confidence  converged")
     for pair in result.pairs:

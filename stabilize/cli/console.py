@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import Any
 
-from stabilize.progress import Progress, silent
+from stabilize.core.progress import Progress, silent
 
 
 def printable(text: object) -> str:

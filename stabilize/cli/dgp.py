@@ -29,7 +29,7 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Give each shaky clip a stable twin, to train on. The same command again resumes."""
-    from stabilize.twins import make_pairs
+    from stabilize.api.pairs import make_pairs
 
     rows: list[dict[str, Any]] = []
     with progress_bars() as progress:

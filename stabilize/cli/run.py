@@ -10,12 +10,11 @@ import typer
 from typer import Argument, Option
 
 from stabilize.cli.console import print_json, printable, progress_bars, say
-from stabilize.file_options import Fields
-from stabilize.options import Borders, Device, Method, Options, PathKind, check_range
+from stabilize.options import Borders, Device, Fields, Method, Options, PathKind, check_range
 
 if TYPE_CHECKING:
-    from stabilize.pipeline import Result
-    from stabilize.settings import Settings
+    from stabilize.api.run import Result
+    from stabilize.options import Settings
 
 FAILED, DAMAGED = 1, 3  # exit statuses; 2 is a command line that does not parse
 
@@ -84,10 +83,10 @@ def command(
         "preset": preset,
     }
     gc.disable()  # Imports leave no garbage, and looking for it takes a tenth of their time.
-    from stabilize.batch import MAX_WORKERS
-    from stabilize.many import run_many
-    from stabilize.naming import is_batch
-    from stabilize.pipeline import run
+    from stabilize.api.batches import run_many
+    from stabilize.api.jobs import MAX_WORKERS
+    from stabilize.api.naming import is_batch
+    from stabilize.api.run import run
 
     gc.freeze()
     gc.enable()

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stabilize.cli.console import print_json, printable, progress_bars, say
+from stabilize.core.files import check_output
 from stabilize.errors import InputError, OptionError
-from stabilize.files import check_output
 
 if TYPE_CHECKING:
+    from stabilize.core.progress import Progress
     from stabilize.metrics.dataset import References, Result
-    from stabilize.progress import Progress
 
 MAX_COLUMNS = 2  # up to this many videos stand side by side; more get a row each
 MAX_PLOTTED = 10  # lines that have a colour of their own

@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Generate scenes whose truth is known, to train or to test on."""
     sides = None if size is None else _sides(size)
-    from stabilize.synthetic import synthesize
+    from stabilize.api.synthesis import synthesize
 
     with progress_bars() as progress:
         places = synthesize(

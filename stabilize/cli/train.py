@@ -11,7 +11,7 @@ from stabilize.cli.console import printable, progress_bars, say
 from stabilize.errors import OptionError
 from stabilize.options import Device
 
-TASK_MODULES = {"stabilizer": "stages", "refiner": "refiner", "aligner": "aligner"}
+TASK_MODULES = {"stabilizer": "stabilizer.stages", "refiner": "refiner.task", "aligner": "aligner.task"}
 STABILIZER, TUNING = "Stabilizer", "Tuning"
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from stabilize.camera.motion import measure
-from stabilize.frames import Clip, Frame
+from stabilize.core.frames import Clip, Frame
+from stabilize.core.progress import Progress
+from stabilize.motion.measure import measure
 from stabilize.networks.runtime import choose_device
 from stabilize.options import Options
-from stabilize.progress import Progress
 from stabilize.render.stream import OnPlan, render
 
 

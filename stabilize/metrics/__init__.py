@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from stabilize.files import StrPath
+from stabilize.core.files import StrPath
+from stabilize.core.progress import Progress, counted, silent
+from stabilize.core.threads import ahead
 from stabilize.metrics.fidelity import paired_by_time
 from stabilize.metrics.scores import Scores, gather
 from stabilize.metrics.views import Image, View, array_views, view_of
 from stabilize.options import check_range
-from stabilize.progress import Progress, counted, silent
-from stabilize.threads import ahead
 
 if TYPE_CHECKING:
     from stabilize.video import Source

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from stabilize.frames import Plane
+from stabilize.core.frames import Plane
 from stabilize.metrics.matching import MIN_MATCHES, Homography, Points, matched, track, transformed
 from stabilize.metrics.views import View
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from stabilize.files import whole_file
+from stabilize.core.files import whole_file
 from stabilize.metrics.scores import PATH_AXES, Scores
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stabilize.core.threads import ahead
 from stabilize.errors import InputError
 from stabilize.metrics.fidelity import Change, Comparison, Pair
 from stabilize.metrics.motion import MIN_STRETCH_FRAMES, Step, measure_steps, stability, stretches
 from stabilize.metrics.views import View
-from stabilize.threads import ahead
 
 LISTED_RANGES = 6
 PATH_AXES = ("across (px)", "down (px)", "rotation (degrees)")

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from stabilize.core.frames import Frame, Layout, Plane, small_luma
 from stabilize.errors import InputError
-from stabilize.frames import Frame, Layout, Plane, small_luma
 
 REPORTED_SIDE_PX = 640  # every length is reported as if the picture's long side were this
 SMALLEST_SIDE_PX = 256  # smaller pictures are enlarged, to leave room for enough tracking windows

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Protocol
 import cv2
 import numpy as np
 
+from stabilize.core import pyramid
+from stabilize.core.pyramid import CELL_PX, EVIDENCE, Image
 from stabilize.errors import WeightsError
-from stabilize.networks import pyramid, runtime, store
-from stabilize.networks.pyramid import CELL_PX, EVIDENCE, Array
+from stabilize.networks import runtime, store
 from stabilize.options import Device
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class PairNetwork(Protocol):
 
     device: str
 
-    def flow(self, first: Array, second: Array, *, levels: int, cell_px: int = CELL_PX) -> Array:
+    def flow(self, first: Image, second: Image, *, levels: int, cell_px: int = CELL_PX) -> Image:
         """Return where each cell of `first` lies in `second`, as an (x, y) displacement in pixels.
 
         Pictures are luma in 0..1, (h, w) or a batch (n, h, w), with sides that are multiples of `cell_px`,
@@ -75,13 +76,13 @@ class OnnxNetwork:
     def __init__(self, path: Path) -> None:
         self._session = runtime.open_session(path, lambda: _graph(path))
 
-    def flow(self, first: Array, second: Array, *, levels: int, cell_px: int = CELL_PX) -> Array:
+    def flow(self, first: Image, second: Image, *, levels: int, cell_px: int = CELL_PX) -> Image:
         if first.ndim == 3:
             pairs = zip(first, second, strict=True)
             return np.stack([self.flow(a, b, levels=levels, cell_px=cell_px) for a, b in pairs])
         return self.between(pyramid.build(first, levels, cell_px), pyramid.build(second, levels, cell_px), cell_px)
 
-    def between(self, firsts: list[Array], seconds: list[Array], cell_px: int) -> Array:
+    def between(self, firsts: list[Image], seconds: list[Image], cell_px: int) -> Image:
         """Return the flow between two pyramids that are already built."""
         flow, levels = None, len(firsts)
         for level in pyramid.level_order(levels):
@@ -102,7 +103,7 @@ class OnnxNetwork:
 
 
 @lru_cache(maxsize=16)
-def _pixels(height: int, width: int) -> Array:
+def _pixels(height: int, width: int) -> Image:
     return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
 
 
@@ -113,7 +114,7 @@ class TorchNetwork:
         self.device = device
         self._module = load_module(path).to(device)
 
-    def flow(self, first: Array, second: Array, *, levels: int, cell_px: int = CELL_PX) -> Array:
+    def flow(self, first: Image, second: Image, *, levels: int, cell_px: int = CELL_PX) -> Image:
         import torch
 
         with torch.inference_mode():

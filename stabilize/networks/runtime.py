@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Literal
 
 import onnxruntime
 
+from stabilize.core.files import whole_file
 from stabilize.errors import OptionError
-from stabilize.files import whole_file
 from stabilize.networks import store
 from stabilize.options import Device
 

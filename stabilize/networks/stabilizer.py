@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stabilize.networks.pyramid import CELL_PX, CONTRAST_FLOOR, SURROUND_PX, WIDE_CELL_PX, level_order
+from stabilize.core.pyramid import CELL_PX, CONTRAST_FLOOR, SURROUND_PX, WIDE_CELL_PX, level_order
 
 WINDOW = (1 / 9, 2 / 9, 3 / 9, 2 / 9, 1 / 9)  # each frame's share in the position of the stable one
 LUMA = (0.299, 0.587, 0.114)

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
+from stabilize.core.files import whole_file
 from stabilize.errors import WeightsError
-from stabilize.files import whole_file
 from stabilize.networks import hub
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from urllib.parse import quote
 
 import numpy as np
 
+from stabilize.core.files import StrPath, check_output, whole_file
+from stabilize.core.progress import Progress, silent
 from stabilize.errors import InputError, OptionError, OutputError
-from stabilize.files import StrPath, check_output, whole_file
 from stabilize.metrics import Scores, score_clip
 from stabilize.metrics.dataset import clips_in
 from stabilize.metrics.scores import FIGURES, PATH_AXES, formatted
@@ -17,7 +18,6 @@ from stabilize.pages.document import write_page
 from stabilize.pages.grid import MAX_VIDEOS
 from stabilize.pages.mosaic import Mosaic
 from stabilize.pages.names import names_for
-from stabilize.progress import Progress, silent
 from stabilize.video import Source, open_clip
 from stabilize.video.containers import CONTAINERS
 from stabilize.video.writer import Notify

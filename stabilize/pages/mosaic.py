@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from stabilize.frames import Frame, Layout, Plane
+from stabilize.core.frames import Frame, Layout, Plane
+from stabilize.core.progress import Progress, counted
+from stabilize.core.threads import ahead
 from stabilize.pages.grid import Box, Shape, arrange, lettering
-from stabilize.progress import Progress, counted
-from stabilize.threads import ahead
 from stabilize.video import Encoding, Source
+from stabilize.video.picture_format import Signal
 from stabilize.video.pixels import BT601, BT709, blank_picture, filled, format_of, planes_of, range_of
-from stabilize.video.signal import Signal
 from stabilize.video.writer import write_video
 
 HDR_TRANSFERS = (16, 18)  # PQ and HLG, in ITU-T H.273

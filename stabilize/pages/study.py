@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
+from stabilize.core.files import StrPath, whole_folder
+from stabilize.core.progress import Progress, silent
 from stabilize.errors import InputError, OptionError, OutputError
-from stabilize.files import StrPath, whole_folder
 from stabilize.metrics.dataset import References, clip_name, clips_in
 from stabilize.options import check_range
 from stabilize.pages.document import write_page
@@ -15,7 +16,6 @@ from stabilize.pages.grid import MAX_VIDEOS
 from stabilize.pages.mosaic import Mosaic
 from stabilize.pages.names import names_for
 from stabilize.pages.votes import KEY_FILE, QUESTIONS, VOTES_FOLDER, VOTES_FORMAT, Key, KeyClip
-from stabilize.progress import Progress, silent
 from stabilize.video import open_clip
 from stabilize.video.writer import Notify
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from stabilize.core.files import StrPath
 from stabilize.errors import InputError
-from stabilize.files import StrPath
 from stabilize.pages.votes import QUESTIONS, VOTES_FOLDER, read_key, read_votes, vote_files
 
 Z_95 = 1.959964

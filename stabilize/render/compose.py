@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.frames import Frame, Layout
-from stabilize.kernels import kernel
+from stabilize.core.frames import Frame, Layout
+from stabilize.core.kernels import kernel
+from stabilize.core.resampling import BLEND, REPLACE, SKIP, paint
 from stabilize.render.exposure import matched
-from stabilize.render.paint import BLEND, REPLACE, SKIP, paint
 
 Mesh = NDArray[np.float32]
 """(rows, columns, 2): for nodes spread evenly from corner to corner, the (x, y) to sample, in luma pixels."""

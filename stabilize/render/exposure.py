@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.frames import Frame, Layout, Plane
-from stabilize.kernels import kernel, weighted_median
-from stabilize.render.paint import flat
+from stabilize.core.frames import Frame, Layout, Plane
+from stabilize.core.kernels import kernel, weighted_median
+from stabilize.core.resampling import flat
 
 Floats = NDArray[np.float32]
 

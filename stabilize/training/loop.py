@@ -9,8 +9,8 @@ from pathlib import Path
 
 import torch
 
+from stabilize.core.progress import silent
 from stabilize.errors import TrainingError
-from stabilize.progress import silent
 from stabilize.training import processes
 from stabilize.training.learner import Learner
 from stabilize.training.run_folder import Position, RunFolder

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 from torch import Tensor
 
-from stabilize.files import whole_file
+from stabilize.core.files import whole_file
 from stabilize.networks.store import Header
 
 PANEL_WIDTH_PX, PANEL_HEIGHT_PX, MARGIN_PX = 300, 190, 30

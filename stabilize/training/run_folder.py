@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
+from stabilize.core.files import whole_file
 from stabilize.errors import OutputError, TrainingError
-from stabilize.files import whole_file
 from stabilize.networks import store
 from stabilize.training import report
 from stabilize.training.learner import Learner

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from stabilize.core.progress import Progress, silent
 from stabilize.errors import OptionError
 from stabilize.options import check_range
-from stabilize.progress import Progress, silent
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """Reading and writing clips, and carrying every other track and tag across."""
 
-from stabilize.file_options import Encoding
+from stabilize.options import Encoding
 from stabilize.video.clips import Source, find_clips, open_clip, read_rgb, write_clip, write_rgb
 from stabilize.video.pixels import from_rgb, to_rgb
 

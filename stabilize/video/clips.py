@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from stabilize.core.files import StrPath, check_apart, writing
+from stabilize.core.frames import Frame, Layout
 from stabilize.errors import OutputError
-from stabilize.file_options import Encoding, Fields, Reading
-from stabilize.files import StrPath, check_apart, writing
-from stabilize.frames import Frame, Layout
+from stabilize.options import Encoding, Fields, Reading
 from stabilize.video.containers import CONTAINERS, READ_ONLY
 from stabilize.video.images import ImageFolder, images_in, write_images
+from stabilize.video.picture_format import Signal
 from stabilize.video.pixels import to_rgb
-from stabilize.video.signal import Signal
 from stabilize.video.source import VideoFile
 from stabilize.video.timing import exact_rate
 from stabilize.video.writer import Notify, Written, write_video

@@ -10,9 +10,9 @@ import av
 from av.container import InputContainer
 from av.stream import Discard, Disposition, Stream
 
+from stabilize.core.files import StrPath
+from stabilize.core.threads import CORES
 from stabilize.errors import InputError
-from stabilize.files import StrPath
-from stabilize.threads import CORES
 from stabilize.video.integrity import CUT_SHORT
 
 MAX_SIDE = 8192  # pixels: DCI 8K, either way up

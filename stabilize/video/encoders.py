@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import av
 
+from stabilize.core.threads import CORES, at_low_priority
 from stabilize.errors import OptionError
-from stabilize.file_options import Encoding
-from stabilize.threads import CORES, at_low_priority
+from stabilize.options import Encoding
 from stabilize.video.feeder import DELIVERY, pixel_format_for, tag_colour
-from stabilize.video.signal import Signal
+from stabilize.video.picture_format import Signal
 
 ENCODER_THREADS = min(CORES + 1, 16)  # each holds several frames; x265 needs fewer, and picks its own
 X26X_PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow")

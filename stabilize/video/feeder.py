@@ -7,7 +7,8 @@ import av
 import av.filter
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
-from stabilize.frames import Frame, Layout
+from stabilize.core.frames import Frame, Layout
+from stabilize.video.picture_format import Signal
 from stabilize.video.pixels import (
     BT601,
     BT709,
@@ -20,7 +21,6 @@ from stabilize.video.pixels import (
     planes_of,
     range_of,
 )
-from stabilize.video.signal import Signal
 
 EVEN_ONLY = ("h264", "hevc")  # cannot crop to part of a chroma sample
 DELIVERY = (*EVEN_ONLY, "vp9", "av1")  # play everywhere only as 4:2:0, so that is what RGB pictures become

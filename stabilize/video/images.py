@@ -7,15 +7,15 @@ from pathlib import Path
 
 import av
 
+from stabilize.core.files import whole_folder, writing
+from stabilize.core.frames import Frame, Layout
+from stabilize.core.threads import CORES, mapped
 from stabilize.errors import InputError, OptionError, OutputError
-from stabilize.file_options import Encoding, Reading
-from stabilize.files import whole_folder, writing
-from stabilize.frames import Frame, Layout
-from stabilize.threads import CORES, mapped
+from stabilize.options import Encoding, Reading
 from stabilize.video.decoding import SIZE_LIMIT, Decoder, Loss, check_size, main_stream, open_file
 from stabilize.video.encoders import configure, find_encoder, open_encoder
 from stabilize.video.feeder import Feeder
-from stabilize.video.signal import Signal, signal_of
+from stabilize.video.picture_format import Signal, signal_of
 from stabilize.video.source import conformed, frame_of
 from stabilize.video.timing import exact_rate
 from stabilize.video.writer import Written

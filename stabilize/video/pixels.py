@@ -8,7 +8,7 @@ from av.video.format import names as PIXEL_FORMATS
 from av.video.reformatter import ColorRange, Interpolation
 from numpy.typing import NDArray
 
-from stabilize.frames import Frame, Layout, Plane
+from stabilize.core.frames import Frame, Layout, Plane
 
 BT709, UNSPECIFIED, BT601 = 1, 2, 6  # ITU-T H.273's codes, for matrices, primaries and transfers alike
 SAMPLINGS = {(1, 1): "444", (2, 1): "422", (2, 2): "420", (1, 2): "440", (4, 1): "411", (4, 4): "410"}

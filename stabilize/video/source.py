@@ -13,10 +13,10 @@ from av.container import InputContainer
 from av.format import Flags
 from av.video.reformatter import Interpolation, VideoReformatter
 
+from stabilize.core.files import StrPath
+from stabilize.core.frames import Frame, Layout
 from stabilize.errors import InputError, OptionError
-from stabilize.file_options import Fields, Reading
-from stabilize.files import StrPath
-from stabilize.frames import Frame, Layout
+from stabilize.options import Fields, Reading
 from stabilize.video.decoding import (
     DECODER_THREADS,
     Decoder,
@@ -28,8 +28,8 @@ from stabilize.video.decoding import (
     open_file,
 )
 from stabilize.video.integrity import BROKEN, flaw_in
+from stabilize.video.picture_format import Signal, signal_of
 from stabilize.video.pixels import EXACT, format_of, planes_of, range_of
-from stabilize.video.signal import Signal, signal_of
 from stabilize.video.timing import deinterlaced, exact_rate, timed
 
 DEFAULT_FPS = 25  # for a file that states no rate

@@ -5,13 +5,13 @@ from fractions import Fraction
 import av
 from av.container import OutputContainer
 
+from stabilize.core.frames import Frame
 from stabilize.errors import OptionError
-from stabilize.file_options import Encoding
-from stabilize.frames import Frame
+from stabilize.options import Encoding
 from stabilize.video.containers import Container
 from stabilize.video.encoders import configure, open_encoder
 from stabilize.video.feeder import Feeder
-from stabilize.video.signal import Signal
+from stabilize.video.picture_format import Signal
 
 MOVIE_MIN_TICKS = 48_000  # a second, on the clock of QuickTime's edit lists: fine enough to place sound to the sample
 MAX_RATE_TERM = 65535  # MPEG-4 stores a rate in 16 bits

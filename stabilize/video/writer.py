@@ -10,15 +10,15 @@ from pathlib import Path
 import av
 from av.container import OutputContainer
 
+from stabilize.core.files import whole_file
+from stabilize.core.frames import Frame
 from stabilize.errors import OutputError
-from stabilize.file_options import Encoding
-from stabilize.files import whole_file
-from stabilize.frames import Frame
+from stabilize.options import Encoding
 from stabilize.video import matroska
 from stabilize.video.containers import MP4, MP4_WITH_PCM, Container, container_for
 from stabilize.video.encoders import choose_encoder, keeps_hdr
 from stabilize.video.feeder import shortfall
-from stabilize.video.signal import Signal
+from stabilize.video.picture_format import Signal
 from stabilize.video.source import VideoFile
 from stabilize.video.tracks import Tracks
 from stabilize.video.video_track import VideoTrack

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from stabilize.alignment.images import align_images
-from stabilize.alignment.planar import transformed
+from stabilize.core.homography import transformed
 from stabilize.errors import InputError, OptionError
 
 CORNERS = np.array([[0, 0], [199, 0], [0, 149], [199, 149]], float)

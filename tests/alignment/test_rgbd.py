@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from stabilize.alignment.api import align
+from stabilize.alignment.rgbd.surface import Surface, SurfaceLevel, look
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.surface import Surface, SurfaceLevel, look
 from stabilize.alignment.views import View
 from stabilize.errors import InputError, OptionError
 from tests.alignment import room

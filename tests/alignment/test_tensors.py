@@ -5,14 +5,14 @@ import pytest
 import torch
 
 from stabilize.alignment.api import align
-from stabilize.alignment.modules import Aligner
-from stabilize.alignment.rigid import end_point_error
-from stabilize.alignment.unrolled import unroll
+from stabilize.alignment.learned.modules import Aligner
+from stabilize.alignment.learned.unrolled import unroll
+from stabilize.alignment.rgbd.rigid import end_point_error
 from stabilize.errors import InputError, OptionError
-from stabilize.training.aligner import AS_PUBLISHED
-from stabilize.training.photos import load_photos
-from stabilize.training.rgbd_pairs import generated
-from stabilize.training.rgbd_world import PHOTO_PX
+from stabilize.training.aligner.pairs import generated
+from stabilize.training.aligner.task import AS_PUBLISHED
+from stabilize.training.scenes.photos import load_photos
+from stabilize.training.scenes.rgbd_world import PHOTO_PX
 from tests.alignment import room
 from tests.alignment.room import SMALL, error, motion, pair
 

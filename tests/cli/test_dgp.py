@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from stabilize import twins
-from stabilize.training import pairs
+from stabilize.api import pairs as twins
+from stabilize.methods.dgp import pair_folder as pairs
 from stabilize.video import read_rgb
 from tests.clips import make_clip, shaken
 

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from stabilize.training import pairs, photos
+from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.training.scenes import photos
 from stabilize.video import read_rgb
 from tests.clips import shaken
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from stabilize.frames import Frame, Layout
+from stabilize.core.frames import Frame, Layout
+from stabilize.core.progress import silent
 from stabilize.methods import stabilized
 from stabilize.options import Options
-from stabilize.progress import silent
 
 WIDTH, HEIGHT, FPS = 320, 180, 30
 MARGIN_PX = 60

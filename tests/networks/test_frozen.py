@@ -10,8 +10,8 @@ import torch
 from stabilize.errors import OptionError, WeightsError
 from stabilize.networks import frozen, runtime, store
 from stabilize.networks.stabilizer import Stabilizer, luma
-from stabilize.training import scenes
-from stabilize.training.photos import load_photos
+from stabilize.training.scenes import layers as scenes
+from stabilize.training.scenes.photos import load_photos
 from tests.methods.filming import filmed, still
 
 SHIPPED = store.path_in(store.SHIPPED, "stabilizer")
@@ -79,7 +79,7 @@ def test_the_weights_and_not_the_graph_decide(tmp_path, graph):
 
 
 def test_running_on_a_cpu_imports_no_torch():
-    code = "import sys; from stabilize.methods import blind; blind.frozen.load_network(device='cpu'); "
+    code = "import sys; from stabilize.methods.blind import method as blind; blind.frozen.load_network(device='cpu'); "
     subprocess.run([sys.executable, "-c", code + "sys.exit('torch' in sys.modules)"], check=True)
 
 

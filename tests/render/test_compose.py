@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from stabilize.frames import Frame, Layout
+from stabilize.core.frames import Frame, Layout
 from stabilize.render.compose import compose, identity_mesh
 
 

@@ -5,18 +5,19 @@ import pytest
 import torch
 
 from stabilize.alignment.api import align
-from stabilize.alignment.sequence import align_sequence
+from stabilize.alignment.rgbd.sequence import align_sequence
 from stabilize.errors import InputError, OptionError, WeightsError
 from stabilize.networks import store
-from stabilize.training import aligner, rgbd_scenes
+from stabilize.training.aligner import task as aligner
 from stabilize.training.loop import train
+from stabilize.training.scenes import rgbd_sequences as rgbd_scenes
 from stabilize.training.task import Config
 from tests.alignment import room
 
 
 @pytest.fixture(autouse=True)
 def brief(monkeypatch):
-    monkeypatch.setattr("stabilize.training.photos.PAINTINGS", 1)
+    monkeypatch.setattr("stabilize.training.scenes.photos.PAINTINGS", 1)
     monkeypatch.setattr(aligner, "VALIDATION_BATCHES", 1)
 
 

@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 
 from stabilize.errors import WeightsError
 from stabilize.networks import hub
-from stabilize.training import backbones
+from stabilize.training.stabilizer import backbones
 from tests.training import backbone_files
 
 

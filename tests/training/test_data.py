@@ -7,8 +7,9 @@ import torch
 
 from stabilize import video
 from stabilize.errors import InputError
-from stabilize.training import data, footage, pairs
-from stabilize.training.clips import Clips, augmented
+from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.training.stabilizer import data, footage
+from stabilize.training.stabilizer.clips import Clips, augmented
 from stabilize.training.task import Config
 
 PATCH = 32

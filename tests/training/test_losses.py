@@ -8,10 +8,10 @@ from torch.nn import functional as F
 
 from stabilize.networks.frozen import load_module
 from stabilize.networks.synthesis import Synthesis
-from stabilize.training.clips import Clips
-from stabilize.training.footage import MIDDLE
-from stabilize.training.objective import Objective
-from stabilize.training.stages import RECIPES
+from stabilize.training.stabilizer.clips import Clips
+from stabilize.training.stabilizer.footage import MIDDLE
+from stabilize.training.stabilizer.objective import Objective
+from stabilize.training.stabilizer.stages import RECIPES
 from stabilize.training.task import Config
 from tests.training import backbone_files
 
@@ -58,7 +58,9 @@ def judged(objective, output, seed=0):
 @pytest.mark.parametrize(("arch", "name"), TERMS)
 def test_the_gradient_reaches_every_layer(config, monkeypatch, arch, name):
     monkeypatch.setattr("stabilize.networks.synthesis.START_GAIN", 1.0)  # a copy of the input has no contextual loss
-    monkeypatch.setattr("stabilize.training.losses.MOTION_MARGIN", 1e3)  # nor is the margin to be met already
+    monkeypatch.setattr(
+        "stabilize.training.stabilizer.losses.MOTION_MARGIN", 1e3
+    )  # nor is the margin to be met already
     clips = batch(side=72 if name == "alignment" else SIDE)
     network = load_module() if arch == "warp" else Synthesis(width=8, blocks=1)
     objective = Objective(network, {name: 1.0}, config)

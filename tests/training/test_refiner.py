@@ -7,8 +7,9 @@ import pytest
 import torch
 
 from stabilize.networks import frozen, frozen_refiner
-from stabilize.training import photos, refiner
 from stabilize.training.loop import train
+from stabilize.training.refiner import task as refiner
+from stabilize.training.scenes import photos
 from stabilize.training.task import Config
 
 

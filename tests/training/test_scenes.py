@@ -10,9 +10,9 @@ import torch
 from stabilize.errors import InputError
 from stabilize.networks.frozen import load_module
 from stabilize.networks.stabilizer import WINDOW, Stabilizer, warp
-from stabilize.training.pair_loss import pair_loss
-from stabilize.training.photos import load_photos
-from stabilize.training.scenes import Style, draw
+from stabilize.training.scenes.layers import Style, draw
+from stabilize.training.scenes.photos import load_photos
+from stabilize.training.stabilizer.pair_loss import pair_loss
 
 PHOTOS = load_photos(side=128)
 NONE = (0.0, 0.0)

@@ -9,8 +9,8 @@ from safetensors.torch import save_file
 from stabilize.cli.app import build
 from stabilize.errors import OptionError, TrainingError, WeightsError
 from stabilize.networks import store
-from stabilize.training import stages, validation
 from stabilize.training.loop import train
+from stabilize.training.stabilizer import stages, validation
 from stabilize.training.task import Config
 from tests.training import backbone_files
 

@@ -1,0 +1,1 @@
+"""RGB-D alignment in torch, with the paper's learned modules."""

@@ -1,0 +1,1 @@
+"""Classical alignment of RGB-D pairs and sequences."""

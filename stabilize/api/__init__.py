@@ -1,0 +1,1 @@
+"""What the package offers to Python and to the commands: files, arrays, batches and their names."""

@@ -1,0 +1,123 @@
+"""`stabilize_arrays`: stabilizing pictures that are already in NumPy."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import chain, count
+from tempfile import TemporaryFile
+from threading import Lock
+from typing import IO, Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize import methods
+from stabilize.core.frames import Frame, Layout
+from stabilize.core.progress import Progress, silent, stoppable
+from stabilize.errors import InputError, OutputError
+from stabilize.options import MethodSettings, Options, check_known, check_range
+
+Picture = NDArray[Any]
+"""uint8 or uint16: grey (height, width), or RGB (height, width, 3), or RGBA (height, width, 4)."""
+
+
+def stabilize_arrays(
+    pictures: Iterable[Picture], *, fps: float = 30, progress: Progress = silent, **settings: Unpack[MethodSettings]
+) -> Generator[Picture, None, None]:
+    """Yield a stabilized picture, of the same shape and type, for each one given.
+
+    The methods read a clip more than once, so an iterator's pictures are kept in a temporary file meanwhile.
+    """
+    check_known(settings, MethodSettings.__annotations__)
+    check_range("fps", fps, 0.01, 1000)
+    return _stabilized(pictures, fps, Options(**settings), progress)
+
+
+def _stabilized(
+    pictures: Iterable[Picture], fps: float, options: Options, progress: Progress
+) -> Generator[Picture, None, None]:
+    source = iter(pictures)
+    first = next(source, None)
+    if first is None:
+        return
+    _check(first, first, 0)
+    with TemporaryFile() as file, stoppable(progress) as report:
+        held = pictures if isinstance(pictures, Sequence | np.ndarray) else _Spool(first, source, file)
+        for frame in methods.stabilized(_ArrayClip(held, first, fps), options, report):
+            yield np.stack(frame.planes, axis=-1).reshape(first.shape)
+
+
+class _Spool:
+    """An iterator's pictures, for any number of readers. Each is drawn when the first reader wants it."""
+
+    def __init__(self, first: Picture, rest: Iterator[Picture], file: IO[bytes]) -> None:
+        self._first, self._source, self._file = first, chain([first], rest), file
+        self._count, self._lock = 0, Lock()
+        self._error: Exception | None = None
+
+    def __iter__(self) -> Iterator[Picture]:
+        for number in count():
+            with self._lock:
+                if number == self._count and not self._draw():
+                    return
+                picture = np.empty(self._first.shape, self._first.dtype)
+                self._file.seek(number * picture.nbytes)
+                self._file.readinto(picture.data)  # type: ignore[attr-defined]
+            yield picture
+
+    def _draw(self) -> bool:
+        if self._error:  # The other readers must not take a failure for the end.
+            raise self._error
+        try:
+            picture = next(self._source, None)
+            if picture is None:
+                return False
+            _check(picture, self._first, self._count)
+            self._store(picture)
+        except Exception as error:
+            self._error = error
+            raise
+        return True
+
+    def _store(self, picture: Picture) -> None:
+        try:
+            self._file.seek(self._count * picture.nbytes)
+            self._file.write(np.ascontiguousarray(picture).data)
+            self._file.flush()
+        except OSError as error:
+            raise OutputError(f"cannot keep the pictures in a temporary file: {error.strerror}") from error
+        self._count += 1
+
+
+class _ArrayClip:
+    """Pictures that can be iterated again and again, as a clip."""
+
+    def __init__(self, pictures: Iterable[Picture], first: Picture, fps: float) -> None:
+        self._pictures, self._first, self.fps = pictures, first, fps
+        self.frame_count = len(pictures) if isinstance(pictures, Sequence | np.ndarray) else None
+        height, width, channels = np.atleast_3d(first).shape
+        self.layout = Layout(
+            width,
+            height,
+            family="gray" if channels == 1 else "rgb",
+            depth=8 * first.itemsize,
+            chroma_step=(1, 1),
+            full_range=True,
+            alpha=channels == 4,
+        )
+
+    def frames(self) -> Iterator[Frame]:
+        for number, picture in enumerate(self._pictures):
+            _check(picture, self._first, number)
+            planes = np.ascontiguousarray(np.moveaxis(np.atleast_3d(picture), 2, 0))
+            yield Frame(tuple(planes), number / self.fps, number)
+
+
+def _check(picture: object, first: Picture, number: int) -> None:
+    if not isinstance(picture, np.ndarray):
+        raise InputError(f"picture {number} is a {type(picture).__name__}, not a NumPy array")
+    found = f"picture {number} is {picture.dtype} {picture.shape}"
+    if picture.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{found}; it must be uint8 or uint16")
+    if not (picture.size and picture.ndim >= 2 and picture.shape[2:] in ((), (1,), (3,), (4,))):
+        raise InputError(f"{found}; it must be (height, width), or that with 3 or 4 channels last")
+    if (picture.shape, picture.dtype) != (first.shape, first.dtype):
+        raise InputError(f"{found}, and the first was {first.dtype} {first.shape}")

@@ -1,1 +1,0 @@
-"""How the camera moved, and the path that it should have taken."""

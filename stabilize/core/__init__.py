@@ -1,0 +1,1 @@
+"""What every step shares: frames, geometry, threads, kernels, resampling, progress and safe files."""

@@ -1,0 +1,53 @@
+"""The camera's part of all the passes, done on homographies before any pixel is touched.
+
+Interpolating between frames that lie far apart tears them, and leaves nothing to show at the borders. A pass is
+linear in the camera's motion, so that part can be taken first, in one resampling with filled borders. The passes
+over pixels then start from frames that nearly agree.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stabilize.core.geometry import Geometry
+from stabilize.core.homography import Matrix, transformed
+from stabilize.methods.dgp.schedule import share_of_later, taking_part, windows
+from stabilize.motion.measure import Motion
+from stabilize.path.planner import Proposal
+
+
+@dataclass(frozen=True)
+class _Pose:
+    shot: int
+    time_s: float
+    motion: Motion
+    correction: Matrix  # from the output to the source frame
+    followers: list[Motion]
+
+
+def proposals(motions: Iterable[Motion], geometry: Geometry, pulls: Sequence[float]) -> Iterator[Proposal]:
+    """Yield each frame's motion, and the mesh that the passes of `pulls` take it to."""
+    poses: Iterable[_Pose] = (
+        _Pose(shot, motion.time_s, motion, np.eye(3), followers)
+        for shot, motion, followers in taking_part(motions, lambda motion: motion.kind)
+    )
+    for pull in pulls:
+        poses = _pass(poses, pull)
+    for pose in poses:
+        yield pose.motion, transformed(pose.correction, geometry.nodes)
+        yield from ((motion, None) for motion in pose.followers)
+
+
+def _pass(poses: Iterable[_Pose], pull: float) -> Iterator[_Pose]:
+    for earlier, pose, later in windows(poses):
+        if not (earlier and later):
+            yield pose
+            continue
+        before, after = earlier[0], later[0]
+        back = np.linalg.solve(before.correction, pose.motion.transform @ pose.correction)
+        on = np.linalg.solve(after.motion.transform @ after.correction, pose.correction)
+        share = share_of_later(before, pose, after)
+        between = (1 - share) * back / back[2, 2] + share * on / on[2, 2]
+        trust = pull * min(pose.motion.confidence, after.motion.confidence)
+        yield replace(pose, correction=pose.correction @ np.linalg.inv(trust * between + (1 - trust) * np.eye(3)))

@@ -1,0 +1,105 @@
+"""The Dataset Generation Pipeline as a method: k passes of frame interpolation and one refinement, m times over."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from stabilize.core.frames import Clip, Frame
+from stabilize.core.geometry import PX, Geometry
+from stabilize.core.progress import Progress, counted
+from stabilize.core.threads import ahead, mapped
+from stabilize.errors import OptionError, WeightsError
+from stabilize.methods.dgp.camera import proposals
+from stabilize.methods.dgp.canvas import Canvas
+from stabilize.methods.dgp.interpolation import interpolated
+from stabilize.methods.dgp.pictures import Picture, entered, finished, originals
+from stabilize.methods.dgp.refinement import refined
+from stabilize.methods.dgp.schedule import pulls
+from stabilize.motion.measure import Kind, measure
+from stabilize.networks import store
+from stabilize.networks.frozen import PairNetwork, load_network
+from stabilize.networks.frozen_refiner import Restorer, load_refiner
+from stabilize.options import Options
+from stabilize.path.planner import Plan, Proposal
+from stabilize.render.stream import OnPlan, render
+
+CAMERA_ROUNDS = 2  # of each pass: they cost nothing there, and the sway of a walk outlasts twenty
+MAX_ZOOM = 1.005  # unless the user chooses: a twin keeps the view of its original
+GPU_BATCH_PIXELS = 2_000_000  # eight frames of 640x360
+
+
+def stabilize(clip: Clip, options: Options, progress: Progress, on_plan: OnPlan | None = None) -> Iterator[Frame]:
+    """Yield the stabilized frames."""
+    stabilizer, refiner = map(str, weight_files(options.weights).values())
+    options = replace(options, weights=stabilizer)
+    networks = load_network(stabilizer, options.device), load_refiner(refiner, options.device)
+    return counted(cycled(clip, options, *networks, progress, on_plan), progress, "interpolating", clip.frame_count)
+
+
+def cycled(
+    clip: Clip,
+    options: Options,
+    network: PairNetwork,
+    refiner: Restorer,
+    progress: Progress,
+    on_plan: OnPlan | None = None,
+) -> Iterator[Frame]:
+    """Yield the frames of the cycle, run with the given networks. Each pass holds three frames or so at a time."""
+    canvas = Canvas(clip.layout)
+    batch = 1 if network.device == "cpu" else max(GPU_BATCH_PIXELS // math.prod(canvas.size), 1)
+    frames = originals(_camera_steadied(clip, options, progress, on_plan), canvas)
+    pictures: Iterable[Picture] = ahead(entered(frames, canvas, network, batch), batch)
+    for _ in range(options.m):
+        if options.interpolator:
+            from stabilize.methods.dgp.plugin import interpolated_by
+
+            pictures = interpolated_by(options.interpolator, pictures, canvas, pulls(options.k), network)
+        else:
+            for pull in pulls(options.k):
+                pictures = interpolated(pictures, canvas, pull)
+        pictures = ahead(refined(pictures, canvas, refiner, batch), batch)  # or the cycles would take turns
+    return chain.from_iterable(mapped(lambda picture: finished(picture, canvas), pictures, workers=1))
+
+
+def weight_files(weights: str | None) -> dict[str, Path]:
+    """Return the files of the pair network and the refiner. A reference may hold just one; the other is then ours."""
+    if weights == "none":
+        raise OptionError("the dgp method is made of its two networks, and cannot run with --weights none")
+    models = ("stabilizer", "refiner")
+    given, errors = {}, []
+    for model in models:
+        try:
+            path = store.locate(weights, model)
+        except WeightsError as error:
+            errors.append(error)
+        else:
+            given[store.read_header(path).model] = path
+    if given.keys().isdisjoint(models):
+        raise errors[0] if errors else WeightsError(f"{weights} holds neither a stabilizer nor a refiner")
+    return {model: given.get(model) or store.locate(None, model) for model in models}
+
+
+def _camera_steadied(
+    clip: Clip, options: Options, progress: Progress, on_plan: OnPlan | None
+) -> Iterator[tuple[Frame, Kind, float]]:
+    """Yield each frame after the camera's part of all passes, with its kind and how far that moved it."""
+    planned: deque[tuple[Kind, float]] = deque()
+
+    def note(number: int, plan: Plan, geometry: Geometry) -> None:
+        moves = (plan.mesh - geometry.nodes) / PX
+        planned.append((plan.motion.kind, 0.0 if options.rigid else float(np.linalg.norm(moves, axis=-1).mean())))
+        if on_plan:
+            on_plan(number, plan, geometry)
+
+    motions = measure(clip, options)
+    wanted: Iterable[Proposal] = ((motion, None) for motion in motions)  # the other paths are the planner's
+    if options.path == "smooth":
+        wanted = proposals(motions, Geometry(clip.layout), pulls(options.k) * options.m * CAMERA_ROUNDS)
+        if options.borders == "fill":
+            options = replace(options, max_zoom=options.max_zoom or MAX_ZOOM)
+    return ((frame, *planned.popleft()) for frame in render(clip, wanted, options, progress, note))

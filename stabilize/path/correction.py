@@ -1,0 +1,56 @@
+"""A frame's correction as nine numbers, each about the pixels (of 640) by which it moves the frame's far edge.
+
+The first eight are those of `alignment.planar`; the last is the zoom that hides borders. A correction's matrix takes a
+point of the output to the point of the source frame that it shows.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.core.geometry import PX, Geometry
+from stabilize.core.homography import GENERATORS, Matrix, increment, jacobian
+
+Array = NDArray[np.float64]
+
+ACROSS, DOWN, ROTATION, SCALE, STRETCH, SHEAR, TILT_ACROSS, TILT_DOWN, ZOOM = range(9)
+COUNT = 9
+
+
+class Basis:
+    """The nine parameters for one frame shape."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        # Perspective is made to leave the picture's mean position alone, so that each kind can have its own pace.
+        self.mixing = np.eye(COUNT, 8)
+        self.mixing[[TILT_ACROSS, TILT_DOWN], [ACROSS, DOWN]] = -np.square(geometry.extent) / 3
+        self.mixing[ZOOM, SCALE] = -1
+        points = geometry.nodes.reshape(-1, 2)
+        self.design = np.stack([self.along(points, np.eye(2)[[axis] * len(points)]) for axis in (0, 1)], axis=1)
+        """(nodes, 2, 9): how each parameter moves each node."""
+        self.mass = (self.design**2).sum(axis=1).mean(axis=0)
+        """The mean square displacement that each parameter causes."""
+        self._fit = np.linalg.pinv(self.design.reshape(-1, COUNT)[:, :ZOOM])
+        self._read = np.linalg.pinv(self.mixing[:ZOOM] @ GENERATORS.reshape(8, 9))
+
+    def along(self, points: Array, directions: Array) -> Array:
+        """Return (points, 9): how far each parameter moves each point in its direction."""
+        return np.asarray(jacobian(*points.T.copy(), *directions.T.copy()).T @ self.mixing.T)
+
+    def matrices(self, corrections: Array) -> Matrix:
+        """Return (..., 3, 3) for (..., 9)."""
+        return increment(corrections @ self.mixing * PX)
+
+    def fitted(self, displacements: NDArray[Any]) -> Array:
+        """Return the corrections (..., 9), without zoom, nearest to node displacements (..., rows, columns, 2)."""
+        fit = displacements.reshape(*displacements.shape[:-3], -1) @ self._fit.T / PX
+        return np.concatenate([fit, np.zeros_like(fit[..., :1])], axis=-1)
+
+    def steps(self, corrections: Array, transforms: Matrix) -> Array:
+        """Return (frames - 1, 9): how the corrected camera moves from frame to frame. Zoom is not its motion."""
+        path = self.matrices(corrections)
+        path[:, :, :2] /= 1 - corrections[:, ZOOM, None, None] * PX
+        moves = np.linalg.solve(path[:-1], transforms[1:] @ path[1:])
+        moves = moves / moves[:, 2:, 2:] - np.eye(3)
+        return np.column_stack([moves.reshape(-1, 9) @ self._read / PX, np.diff(corrections[:, ZOOM])])

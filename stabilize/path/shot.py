@@ -1,0 +1,92 @@
+"""A stretch of one shot as arrays, and following points of the scene through it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.core.geometry import Geometry
+from stabilize.core.kernels import bilinear, inlined, kernel
+from stabilize.motion.measure import Motion
+
+CLOCK_ERROR = 0.1  # of a frame's duration: less is a rounded or jittery timestamp, not a change of rate
+SHORTEST_GAP = 0.25  # of the usual duration
+
+
+class Shot:
+    """Consecutive frames that moved, at least two. The first one's motion is not used."""
+
+    def __init__(self, motions: Sequence[Motion], geometry: Geometry) -> None:
+        self.geometry, self.length = geometry, len(motions)
+        self.transforms = np.array([motion.transform for motion in motions])
+        self.inverses = np.linalg.inv(self.transforms)
+        self.confidences = np.array([motion.confidence for motion in motions])
+        self._motions = motions
+        none = np.zeros(geometry.nodes.shape, np.float32)
+        self.residuals = np.array([none if motion.residual is None else motion.residual for motion in motions])
+        self.gaps_s = _regular(np.diff([motion.time_s for motion in motions]))
+        self.usual_s = float(np.median(self.gaps_s))
+        self.times_s = np.concatenate([[0], self.gaps_s.cumsum()])
+
+    @cached_property
+    def thumbnails(self) -> NDArray[np.uint8]:
+        return np.array([motion.thumbnail for motion in self._motions])
+
+    def follow(self, index: int, points: NDArray[Any], first: int, last: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Follow (count, 2) points of frame `index` through frames `first` to `last`.
+
+        Returns two arrays (frames, count, 2): where they are, and how much of the way there was residual motion.
+        """
+        points = np.ascontiguousarray(points, np.float64)
+        return _follow(points, index, first, last, self.transforms, self.inverses, self.residuals, self.geometry.limit)
+
+
+def _regular(gaps_s: NDArray[np.float64]) -> NDArray[np.float64]:
+    median = np.median(gaps_s)
+    near = np.abs(gaps_s / median - 1) < CLOCK_ERROR
+    usual = gaps_s[near].mean() if near.any() else median
+    frames = gaps_s / usual
+    frames = np.where(np.abs(frames - frames.round()) < CLOCK_ERROR, frames.round(), frames)
+    return np.asarray(np.maximum(frames, SHORTEST_GAP) * usual)
+
+
+@inlined
+def _mapped(warp: NDArray[np.float64], x: float, y: float) -> tuple[float, float]:
+    w = 1 / max(warp[2, 0] * x + warp[2, 1] * y + warp[2, 2], 0.1)
+    return (warp[0, 0] * x + warp[0, 1] * y + warp[0, 2]) * w, (warp[1, 0] * x + warp[1, 1] * y + warp[1, 2]) * w
+
+
+@kernel
+def _follow(
+    points: NDArray[np.float64],
+    index: int,
+    first: int,
+    last: int,
+    transforms: NDArray[np.float64],
+    inverses: NDArray[np.float64],
+    residuals: NDArray[np.float32],
+    limit: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    where, strayed = np.empty((last - first + 1, len(points), 2)), np.empty((last - first + 1, len(points), 2))
+    for p in range(len(points)):
+        for axis in range(2):
+            where[index - first, p, axis], strayed[index - first, p, axis] = points[p, axis], 0.0
+    middle_x, middle_y = (residuals.shape[2] - 1) / 2, (residuals.shape[1] - 1) / 2
+    scale_x, scale_y = middle_x / limit[0], middle_y / limit[1]
+    for step in (-1, 1):
+        for frame in range(index, last if step > 0 else first, step):
+            link, now = frame + (step > 0), frame - first
+            warp = inverses[link] if step > 0 else transforms[link]
+            across, down = residuals[link, :, :, 0], residuals[link, :, :, 1]
+            for p in range(len(points)):
+                x, y = where[now, p, 0], where[now, p, 1]
+                if step > 0:
+                    x, y = _mapped(warp, x, y)
+                column, row = middle_x + x * scale_x, middle_y + y * scale_y
+                dx, dy = -step * bilinear(across, column, row), -step * bilinear(down, column, row)
+                x, y = (x + dx, y + dy) if step > 0 else _mapped(warp, x + dx, y + dy)
+                where[now + step, p, 0], where[now + step, p, 1] = x, y
+                strayed[now + step, p, 0], strayed[now + step, p, 1] = strayed[now, p, 0] + dx, strayed[now, p, 1] + dy
+    return where, strayed

@@ -1,0 +1,1 @@
+"""Training the aligner's learned modules."""

@@ -1,0 +1,1 @@
+"""Generated scenes, for training and for `stabilize synth`."""

@@ -1,0 +1,1 @@
+"""The stabilization network's three stages of training."""
