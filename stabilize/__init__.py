@@ -1,5 +1,6 @@
 """Steady, uncropped video. Names load on first use, so that importing the package costs nothing."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from stabilize.api.synthesis import synthesize
     from stabilize.metrics import Scores, score, score_arrays
     from stabilize.pages.compare import compare
+
+# ONNX Runtime reads this as it is imported, and otherwise reports to its maker. Every path to it passes through here.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 _HOMES = {
     "run": "api.run",
