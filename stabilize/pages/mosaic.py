@@ -15,7 +15,7 @@ from stabilize.core.progress import Progress, counted
 from stabilize.core.threads import ahead
 from stabilize.pages.grid import Box, Shape, arrange, lettering
 from stabilize.video import Encoding, Source
-from stabilize.video.picture_format import Signal
+from stabilize.video.picture_format import PictureFormat
 from stabilize.video.pixels import BT601, BT709, blank_picture, filled, format_of, planes_of, range_of
 from stabilize.video.writer import write_video
 
@@ -133,10 +133,10 @@ def _shape(source: Source) -> Shape:
     return shape[::-1] if source.signal.sideways else shape
 
 
-def _signal(sources: Sequence[Source], layout: Layout, *, deep: bool) -> Signal:
+def _signal(sources: Sequence[Source], layout: Layout, *, deep: bool) -> PictureFormat:
     """Return a signal that the first clip fits without converting its colours, where that is possible."""
     first = sources[0].signal
-    clock = Signal(layout=layout, rate=max(source.signal.rate for source in sources), time_base=TICK_S)
+    clock = PictureFormat(layout=layout, rate=max(source.signal.rate for source in sources), time_base=TICK_S)
     if first.transfer in HDR_TRANSFERS and all(source.signal.transfer == first.transfer for source in sources):
         hdr = replace(clock, colorspace=BT2020, primaries=first.primaries, transfer=first.transfer)
         hdr = replace(hdr, mastering=first.mastering, light_level=first.light_level)
@@ -145,7 +145,7 @@ def _signal(sources: Sequence[Source], layout: Layout, *, deep: bool) -> Signal:
     return replace(clock, colorspace=BT601 if matrix in (BT470BG, BT601) else BT709, primaries=BT709, transfer=BT709)
 
 
-def _fitted(source: Source, box: Box, signal: Signal) -> Iterator[Frame]:
+def _fitted(source: Source, box: Box, signal: PictureFormat) -> Iterator[Frame]:
     """Yield a clip's frames upright, at the size of `box` and in the samples and colours of `signal`."""
     own = source.signal
     width, height = (box.height, box.width) if own.sideways else (box.width, box.height)

@@ -15,7 +15,7 @@ from stabilize.errors import OutputError
 from stabilize.options import Encoding, Fields, Reading
 from stabilize.video.containers import CONTAINERS, READ_ONLY
 from stabilize.video.images import ImageFolder, images_in, write_images
-from stabilize.video.picture_format import Signal
+from stabilize.video.picture_format import PictureFormat
 from stabilize.video.pixels import to_rgb
 from stabilize.video.source import VideoFile
 from stabilize.video.timing import exact_rate
@@ -103,7 +103,7 @@ def write_rgb(
     if first is None:
         raise OutputError(f"cannot write {path}: there are no frames")
     layout = Layout(first.shape[1], first.shape[0], "rgb", chroma_step=(1, 1), full_range=True)
-    signal = Signal(layout=layout, rate=rate, time_base=1 / rate)
+    signal = PictureFormat(layout=layout, rate=rate, time_base=1 / rate)
     frames = (Frame(tuple(np.moveaxis(a, 2, 0)), float(i / rate), i) for i, a in enumerate(chain([first], arrays)))
     if names_folder(path):
         return write_images(path, signal, frames, names=None, encoding=encoding, overwrite=overwrite)

@@ -9,7 +9,7 @@ from stabilize.core.threads import CORES, at_low_priority
 from stabilize.errors import OptionError
 from stabilize.options import Encoding
 from stabilize.video.feeder import DELIVERY, pixel_format_for, tag_colour
-from stabilize.video.picture_format import Signal
+from stabilize.video.picture_format import PictureFormat
 
 ENCODER_THREADS = min(CORES + 1, 16)  # each holds several frames; x265 needs fewer, and picks its own
 X26X_PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow")
@@ -58,7 +58,7 @@ def find_encoder(name: str) -> av.Codec:
     return codec
 
 
-def choose_encoder(encoding: Encoding, signal: Signal, offered: tuple[str, ...]) -> av.Codec:
+def choose_encoder(encoding: Encoding, signal: PictureFormat, offered: tuple[str, ...]) -> av.Codec:
     """Return the encoder asked for; or else the signal's own, if it is among those `offered`; or else their first."""
     layout = signal.layout
     # Where the web's codecs are not at home, as in MP4, their 10 bits play best as HEVC.
@@ -74,7 +74,7 @@ def choose_encoder(encoding: Encoding, signal: Signal, offered: tuple[str, ...])
     return find_encoder(name)
 
 
-def configure(context: av.VideoCodecContext, signal: Signal, encoding: Encoding) -> None:
+def configure(context: av.VideoCodecContext, signal: PictureFormat, encoding: Encoding) -> None:
     """Set an encoder up for a signal. The caller sets its clock, and opens it."""
     codec, layout = context.codec, signal.layout
     context.width, context.height = layout.width, layout.height
@@ -108,7 +108,7 @@ def keeps_hdr(codec: av.Codec) -> bool:
     return codec.name in ("libx264", "libx265", "libsvtav1")
 
 
-def _quality(context: av.VideoCodecContext, signal: Signal, encoding: Encoding) -> dict[str, str]:
+def _quality(context: av.VideoCodecContext, signal: PictureFormat, encoding: Encoding) -> dict[str, str]:
     """Return the options that `--crf` and `--preset`, or their defaults, come to."""
     name, crf, preset = context.codec.name, encoding.crf, encoding.preset
     if name not in TUNINGS:
@@ -127,7 +127,7 @@ def _quality(context: av.VideoCodecContext, signal: Signal, encoding: Encoding) 
     return {"crf": f"{crf:g}", tuning.preset_option: preset}
 
 
-def _untuned(context: av.VideoCodecContext, signal: Signal, encoding: Encoding) -> dict[str, str]:
+def _untuned(context: av.VideoCodecContext, signal: PictureFormat, encoding: Encoding) -> dict[str, str]:
     name, options = context.codec.name, {}
     quality_option = HARDWARE_QUALITY.get(name.rpartition("_")[2])
     if encoding.crf is None:
@@ -141,7 +141,7 @@ def _untuned(context: av.VideoCodecContext, signal: Signal, encoding: Encoding) 
     return options
 
 
-def _particulars(codec: av.Codec, signal: Signal, pixel_format: str) -> dict[str, str]:
+def _particulars(codec: av.Codec, signal: PictureFormat, pixel_format: str) -> dict[str, str]:
     """Return the options that only one encoder needs."""
     full_chroma = "422" not in pixel_format
     if codec.name == "libx264":
@@ -170,7 +170,7 @@ def _particulars(codec: av.Codec, signal: Signal, pixel_format: str) -> dict[str
     return {}
 
 
-def _hdr10(signal: Signal, display_key: str, light_key: str, *, whole_units: bool = True) -> list[str]:
+def _hdr10(signal: PictureFormat, display_key: str, light_key: str, *, whole_units: bool = True) -> list[str]:
     """Return HDR10's static metadata as an encoder's parameters."""
     found = []
     if display := signal.mastering:

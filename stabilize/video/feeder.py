@@ -8,7 +8,7 @@ import av.filter
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 from stabilize.core.frames import Frame, Layout
-from stabilize.video.picture_format import Signal
+from stabilize.video.picture_format import PictureFormat
 from stabilize.video.pixels import (
     BT601,
     BT709,
@@ -32,7 +32,7 @@ SWSCALE_MATRICES = {BT709: Colorspace.ITU709, BT601: Colorspace.ITU601}
 DEEP_BITS = 10  # a video with this many shows no bands, so more are not missed
 
 
-def pixel_format_for(codec: av.Codec, signal: Signal) -> str:
+def pixel_format_for(codec: av.Codec, signal: PictureFormat) -> str:
     """Return the encoder's pixel format that loses least of the signal's, and adds least to it."""
     own = wanted = signal.layout
     offered = {
@@ -64,7 +64,7 @@ def pixel_format_for(codec: av.Codec, signal: Signal) -> str:
     return min(offered, key=cost, default=format_of(own))
 
 
-def tag_colour(context: av.VideoCodecContext, signal: Signal) -> None:
+def tag_colour(context: av.VideoCodecContext, signal: PictureFormat) -> None:
     """Give an encoder the tags of its pictures, which are the input's unless a conversion changes them."""
     context.color_range, context.colorspace = _range_and_matrix(context.codec, signal, context.pix_fmt or "")
     context.color_primaries, context.color_trc = signal.primaries, signal.transfer
@@ -72,7 +72,7 @@ def tag_colour(context: av.VideoCodecContext, signal: Signal) -> None:
         context.color_trc = PRORES_TRANSFERS.get(signal.transfer, UNSPECIFIED)
 
 
-def _range_and_matrix(codec: av.Codec, signal: Signal, pixel_format: str) -> tuple[int, int]:
+def _range_and_matrix(codec: av.Codec, signal: PictureFormat, pixel_format: str) -> tuple[int, int]:
     own, family = signal.layout, layout_of(pixel_format, 2, 2).family
     if family == "rgb":
         return ColorRange.JPEG, 0
@@ -100,7 +100,7 @@ def shortfall(context: av.VideoCodecContext, own: Layout) -> list[str]:
 class Feeder:
     """Turns frames into the pictures that an open encoder takes."""
 
-    def __init__(self, context: av.VideoCodecContext, signal: Signal, *, upright: bool) -> None:
+    def __init__(self, context: av.VideoCodecContext, signal: PictureFormat, *, upright: bool) -> None:
         self._context, self._signal, self._turns = context, signal, upright and signal.matrix is not None
         own = signal.layout
         shifts_range = own.family != "rgb" and (context.color_range == ColorRange.JPEG) != own.full_range

@@ -15,7 +15,7 @@ from stabilize.options import Encoding, Reading
 from stabilize.video.decoding import SIZE_LIMIT, Decoder, Loss, check_size, main_stream, open_file
 from stabilize.video.encoders import configure, find_encoder, open_encoder
 from stabilize.video.feeder import Feeder
-from stabilize.video.picture_format import Signal, signal_of
+from stabilize.video.picture_format import PictureFormat, picture_format_of
 from stabilize.video.source import conformed, frame_of
 from stabilize.video.timing import exact_rate
 from stabilize.video.writer import Written
@@ -70,7 +70,7 @@ class ImageFolder:
             if picture is None:
                 raise InputError(f"{self.images[0]} cannot be decoded, or is above the limit of 8K")
             check_size(picture.width, picture.height, self.images[0])
-            self.signal = signal_of(picture, stream, rate, 1 / rate)
+            self.signal = picture_format_of(picture, stream, rate, 1 / rate)
 
     @property
     def layout(self) -> Layout:
@@ -114,7 +114,7 @@ class ImageFolder:
 
 def write_images(
     path: Path,
-    signal: Signal,
+    signal: PictureFormat,
     frames: Iterable[Frame],
     *,
     names: list[Path] | None,

@@ -34,7 +34,7 @@ class Mastering:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Signal:
+class PictureFormat:
     """A clip's shape, clock and colour, as its file states them."""
 
     layout: Layout
@@ -71,7 +71,7 @@ class Signal:
         plane = np.swapaxes(plane, 0, 1) if self.sideways else plane
         return plane[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
-    def turned(self) -> "Signal":
+    def turned(self) -> "PictureFormat":
         """Return the signal of the upright pictures."""
         if not self.sideways:
             return replace(self, matrix=None)
@@ -86,12 +86,14 @@ class Signal:
         return replace(self, layout=layout, aspect=self.aspect and 1 / self.aspect, matrix=None)
 
 
-def signal_of(picture: av.VideoFrame, stream: av.VideoStream, rate: Fraction, time_base: Fraction) -> Signal:
+def picture_format_of(
+    picture: av.VideoFrame, stream: av.VideoStream, rate: Fraction, time_base: Fraction
+) -> PictureFormat:
     """Return the signal of a stream, given its first picture."""
     side = {data.type.name: bytes(data) for data in picture.side_data.values()}
     aspect = Fraction(stream.sample_aspect_ratio) if stream.sample_aspect_ratio else None
     light = side.get("CONTENT_LIGHT_LEVEL")
-    return Signal(
+    return PictureFormat(
         layout=layout_of(picture.format.name, picture.width, picture.height, picture.color_range, aspect or 1),
         rate=rate,
         time_base=time_base,

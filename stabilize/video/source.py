@@ -28,7 +28,7 @@ from stabilize.video.decoding import (
     open_file,
 )
 from stabilize.video.integrity import BROKEN, flaw_in
-from stabilize.video.picture_format import Signal, signal_of
+from stabilize.video.picture_format import PictureFormat, picture_format_of
 from stabilize.video.pixels import EXACT, format_of, planes_of, range_of
 from stabilize.video.timing import deinterlaced, exact_rate, timed
 
@@ -60,7 +60,7 @@ class VideoFile:
             if reading.fps and self._is_timed:
                 raise OptionError(f"{path} times its own frames; fps is for images, and for streams that do not")
             rate = exact_rate(reading.fps) if reading.fps else _rate(stream, head)
-            self._stored = signal_of(head[0], stream, rate, self._time_base)
+            self._stored = picture_format_of(head[0], stream, rate, self._time_base)
             self._parity = _parity(reading.fields, head[0], stream)
             self._demuxer, self._reorder_depth = container.format.name, stream.codec_context.reorder_depth
             self.free_clock = self._demuxer in ("mpegts", "mpeg")
@@ -69,7 +69,9 @@ class VideoFile:
             self._stated_frames, self._edit_end = stream.frames, edit_end(stream)
             self.sound_codecs = [codec_of(track) or "" for track in container.streams.audio]
         self.fields = fields = 2 if self._parity else 1  # frames made from each picture
-        self.signal: Signal = replace(self._stored, rate=self._stored.rate * fields, time_base=self._time_base / fields)
+        self.signal: PictureFormat = replace(
+            self._stored, rate=self._stored.rate * fields, time_base=self._time_base / fields
+        )
         self.first_s = (head[0].pts or 0) * self._time_base  # of the first frame that `frames` yields
         self.frames_skipped = 0  # before that one, at the nominal rate
         if reading.is_part:
@@ -183,7 +185,7 @@ def conformed(pictures: Iterable[av.VideoFrame], layout: Layout) -> Iterator[av.
             yield scaler.reformat(picture, *wanted, interpolation=method, dst_color_range=range_of(layout))
 
 
-def frame_of(picture: av.VideoFrame, signal: Signal) -> Frame:
+def frame_of(picture: av.VideoFrame, signal: PictureFormat) -> Frame:
     """Return a frame whose planes are read-only views of a conformed picture."""
     planes, pts = planes_of(picture, signal.layout), picture.pts or 0
     for plane in planes:

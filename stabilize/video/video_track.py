@@ -11,7 +11,7 @@ from stabilize.options import Encoding
 from stabilize.video.containers import Container
 from stabilize.video.encoders import configure, open_encoder
 from stabilize.video.feeder import Feeder
-from stabilize.video.picture_format import Signal
+from stabilize.video.picture_format import PictureFormat
 
 MOVIE_MIN_TICKS = 48_000  # a second, on the clock of QuickTime's edit lists: fine enough to place sound to the sample
 MAX_RATE_TERM = 65535  # MPEG-4 stores a rate in 16 bits
@@ -21,7 +21,7 @@ class VideoTrack:
     """The encoder counts frames, since some can do no more. Its packets are then given the frames' true times."""
 
     def __init__(
-        self, output: OutputContainer, kind: Container, codec: av.Codec, signal: Signal, encoding: Encoding
+        self, output: OutputContainer, kind: Container, codec: av.Codec, signal: PictureFormat, encoding: Encoding
     ) -> None:
         self._output, self._signal = output, signal
         self.zero_s = Fraction(0)  # taken off every time

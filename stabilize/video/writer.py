@@ -18,7 +18,7 @@ from stabilize.video import matroska
 from stabilize.video.containers import MP4, MP4_WITH_PCM, Container, container_for
 from stabilize.video.encoders import choose_encoder, keeps_hdr
 from stabilize.video.feeder import shortfall
-from stabilize.video.picture_format import Signal
+from stabilize.video.picture_format import PictureFormat
 from stabilize.video.source import VideoFile
 from stabilize.video.tracks import Tracks
 from stabilize.video.video_track import VideoTrack
@@ -39,7 +39,7 @@ class Written:
 
 def write_video(
     path: Path,
-    signal: Signal,
+    signal: PictureFormat,
     frames: Iterable[Frame],
     *,
     source: VideoFile | None,
@@ -88,7 +88,9 @@ def write_video(
     return Written(count, codec.canonical_name)
 
 
-def _choose(path: Path, signal: Signal, source: VideoFile | None, encoding: Encoding) -> tuple[Container, av.Codec]:
+def _choose(
+    path: Path, signal: PictureFormat, source: VideoFile | None, encoding: Encoding
+) -> tuple[Container, av.Codec]:
     """Return the kind of file, and the encoder: the one asked for, or else the input's where the file holds it."""
     kind = container_for(path)
     # Images' own codecs make poor video.
@@ -97,7 +99,7 @@ def _choose(path: Path, signal: Signal, source: VideoFile | None, encoding: Enco
     return MP4_WITH_PCM if kind is MP4 and has_pcm and codec.canonical_name in MP4_WITH_PCM.video else kind, codec
 
 
-def _lost(signal: Signal, context: av.VideoCodecContext, kind: Container) -> list[str]:
+def _lost(signal: PictureFormat, context: av.VideoCodecContext, kind: Container) -> list[str]:
     """Return what the output cannot say of the pictures."""
     lost = [*shortfall(context, signal.layout), *signal.uncarried]
     if (signal.mastering or signal.light_level) and not keeps_hdr(context.codec):
