@@ -8,13 +8,14 @@ import numpy as np
 
 from stabilize.alignment.keypoints import planar_start
 from stabilize.alignment.result import Alignment
-from stabilize.alignment.settings import Method, Model, Start, check_choice
+from stabilize.alignment.settings import Method, Start, check_choice
 from stabilize.alignment.verdict import OVERLAP, Check, Verdict, verdict_of
 from stabilize.alignment.views import Image, check_same_size, named_array, to_grey, working_shape
 from stabilize.core.contrast import normalised
 from stabilize.core.homography import Matrix
 from stabilize.motion import planar
 from stabilize.motion.planar import Algorithm
+from stabilize.motion.warp_models import Model
 
 ALGORITHMS: dict[str, Algorithm] = {"lucas-kanade": "lk", "inverse-compositional": "ic", "robust": "robust"}
 JUDGING_SIZE_PX = 480

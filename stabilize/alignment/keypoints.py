@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.alignment.rgbd.rigid import back_project
-from stabilize.alignment.settings import Model
 from stabilize.alignment.views import Image, View
+from stabilize.motion.warp_models import Model
 
 KEYPOINTS = 2000
 FAINTEST = 0.02  # SIFT's contrast threshold: half its default, for small and blurred pictures

@@ -8,7 +8,6 @@ from stabilize.errors import OptionError
 from stabilize.options import check_range
 
 Method = Literal["lucas-kanade", "inverse-compositional", "robust", "learned"]
-Model = Literal["translation", "similarity", "affine", "homography"]
 Start = Literal["search", "identity"]
 
 WORKING_SIZE_PX = 160

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from stabilize.alignment.settings import WORKING_SIZE_PX, Method, Model, Settings, Start
+from stabilize.alignment.settings import WORKING_SIZE_PX, Method, Settings, Start
 from stabilize.cli.console import print_json, progress_bars, say
 from stabilize.cli.score import check_chart
 from stabilize.core.files import check_apart, check_output
 from stabilize.errors import InputError, OptionError
+from stabilize.motion.warp_models import Model
 
 if TYPE_CHECKING:
     from stabilize.alignment.result import Alignment

@@ -11,8 +11,8 @@ from stabilize.core.homography import Matrix, increment, jacobian, to_pixels, tr
 from stabilize.core.pyramid import Image, halved
 from stabilize.motion import planar_sums
 from stabilize.motion.solver import FIRST_DAMPING, Normal, solve
+from stabilize.motion.warp_models import Model
 
-Model = Literal["translation", "similarity", "affine", "homography"]
 Algorithm = Literal["lk", "ic", "robust"]
 
 PARAMETERS: dict[Model, int] = {"translation": 2, "similarity": 4, "affine": 6, "homography": 8}
