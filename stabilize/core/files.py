@@ -60,8 +60,7 @@ def whole_file(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
             if overwrite:
-                with suppress(OSError):  # What was private stays so.
-                    shutil.copymode(path, temporary)
+                _keep_mode(path, temporary)
                 temporary.replace(path)
             else:
                 _claim(temporary, path)
@@ -71,28 +70,89 @@ def whole_file(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_folder(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
-    """As `whole_file`, for a folder. With `overwrite`, all that was in it goes: the caller checks that it may."""
+def whole_folder(path: StrPath, *, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """As `whole_file`, for a folder of files.
+
+    With `overwrite`, each new file replaces the one of its own name, unless that is one of `inputs`. All else stays.
+    """
     path = Path(path)
     with writing(path):
         if os.path.lexists(path) and not path.is_dir():
             raise OutputError(f"{path} is not a folder; give the output another name")
-        if not overwrite and path.exists() and any(path.iterdir()):
-            raise _exists(path)
         target = path.resolve()
-        temporary, earlier = _beside(target), _beside(target)
+        # A folder that exists may be a drive of its own, which no rename can reach from outside.
+        anchor = target / target.name if target.exists() and target.name else target
+        temporary, replaced = _beside(anchor), _beside(anchor)
+
+        def check_free() -> None:
+            if not overwrite and target.exists() and any(_prefix(target) not in p.name for p in target.iterdir()):
+                raise OutputError(f"{path} exists; pass --overwrite to replace its files of the same names")
+
+        check_free()
         temporary.mkdir()
         try:
             yield temporary
-            if overwrite and target.exists():
-                target.rename(earlier)
-            temporary.rename(target)
+            check_free()
+            if target.exists():
+                moves = list(_moves(temporary, target))
+                check_replaceable([place for _, place in moves], inputs)
+                _move_all(moves, replaced)
+            else:
+                temporary.rename(target)
         finally:
-            if earlier.exists() and not target.exists():
-                earlier.rename(target)
-            for leftover in (temporary, earlier):
-                shutil.rmtree(leftover, ignore_errors=True)
-    _sweep(target, overwrite)
+            shutil.rmtree(temporary, ignore_errors=True)
+    for place in (target, target / target.name):
+        _sweep(place, overwrite)
+
+
+def check_replaceable(paths: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Raise OutputError if any of `paths` is there but no ordinary file, or is one of the inputs under any name."""
+    taken = {_identity(source) for source in inputs if source.exists()}
+    for path in filter(Path.exists, paths):
+        check_output(path, overwrite=True, inputs=[path] if _identity(path) in taken else [])
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _moves(new: Path, target: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield each entry of the folder `new` with its place in `target`, entering the folders that both have."""
+    for entry in sorted(new.iterdir()):
+        place = target / entry.name
+        if not (entry.is_dir() and os.path.lexists(place)):
+            yield entry, place
+        elif place.is_dir():
+            yield from _moves(entry, place)
+        else:
+            raise OutputError(f"{place} is not a folder; give the output another name")
+
+
+def _move_all(moves: list[tuple[Path, Path]], replaced: Path) -> None:
+    """Make every move or none. What they replace waits in the new folder `replaced` until that is known."""
+    replaced.mkdir()
+    try:
+        for number, (entry, place) in enumerate(moves):
+            if os.path.lexists(place):
+                _keep_mode(place, entry)
+                place.rename(replaced / str(number))
+            entry.rename(place)
+    except BaseException:
+        for number, (entry, place) in enumerate(moves):
+            if not entry.exists():
+                place.rename(entry)
+            if os.path.lexists(replaced / str(number)):
+                (replaced / str(number)).rename(place)
+        replaced.rmdir()
+        raise
+    shutil.rmtree(replaced, ignore_errors=True)
+
+
+def _keep_mode(old: Path, new: Path) -> None:
+    """What was private stays so."""
+    with suppress(OSError):
+        shutil.copymode(old, new)
 
 
 def _beside(path: Path) -> Path:

@@ -66,14 +66,24 @@ def write_clip(
 ) -> Written:
     """Write frames in the source's layout, with its other tracks and tags: as images, if `path` has no extension."""
     path = Path(path)
+    inputs = [source.path, *(images_in(source.path) if isinstance(source, ImageFolder) else ())]
     with writing(path):
-        check_apart(path, [source.path])
+        check_apart(path, inputs)
         as_images = names_folder(path)
     if as_images:
         names = source.images if isinstance(source, ImageFolder) else None
         if isinstance(source, VideoFile) and source.sound_codecs:
             notify("not kept: sound")
-        return write_images(path, source.signal, frames, names=names, encoding=encoding, overwrite=overwrite)
+        return write_images(
+            path,
+            source.signal,
+            frames,
+            names=names,
+            encoding=encoding,
+            overwrite=overwrite,
+            inputs=inputs,
+            notify=notify,
+        )
     file = source if isinstance(source, VideoFile) else None
     return write_video(path, source.signal, frames, source=file, encoding=encoding, overwrite=overwrite, notify=notify)
 

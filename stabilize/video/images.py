@@ -1,16 +1,16 @@
 """A folder of numbered images as a clip, and as an output."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 from pathlib import Path
 
 import av
 
-from stabilize.core.files import whole_folder, writing
+from stabilize.core.files import check_replaceable, whole_folder, writing
 from stabilize.core.frames import Frame, Layout
 from stabilize.core.threads import CORES, mapped
-from stabilize.errors import InputError, OptionError, OutputError
+from stabilize.errors import InputError, OptionError
 from stabilize.options import Encoding, Reading
 from stabilize.video.decoding import SIZE_LIMIT, Decoder, Loss, check_size, main_stream, open_file
 from stabilize.video.encoders import configure, find_encoder, open_encoder
@@ -18,7 +18,7 @@ from stabilize.video.feeder import Feeder
 from stabilize.video.picture_format import PictureFormat, picture_format_of
 from stabilize.video.source import conformed, frame_of
 from stabilize.video.timing import exact_rate
-from stabilize.video.writer import Written
+from stabilize.video.writer import Notify, Written
 
 IMAGE_CODECS = {
     ".png": "png",
@@ -120,6 +120,8 @@ def write_images(
     names: list[Path] | None,
     encoding: Encoding,
     overwrite: bool,
+    inputs: Sequence[Path] = (),
+    notify: Notify = lambda _: None,
 ) -> Written:
     """Write upright images: named and encoded like `names`, by each frame's `pts`, or else as 000001.png and so on."""
     own_suffix = names[0].suffix if names else ".png"
@@ -133,8 +135,8 @@ def write_images(
         raise OptionError(f"a folder holds images, not {asked}; give {path} an extension, such as .mp4")
     if names and len({name.stem for name in names}) < len(names):
         raise InputError(f"{names[0].parent} holds the same frame in two formats; keep one")
-    if overwrite:
-        _check_replaceable(path, names[0].stem if names else "000001", suffix)
+    with writing(path):
+        check_replaceable((path / (name.stem + suffix) for name in names or ()), inputs)
 
     def encoder() -> av.VideoCodecContext:
         context = av.CodecContext.create(codec)
@@ -151,18 +153,13 @@ def write_images(
         return (names[frame.pts].stem if names else f"{number:06d}") + suffix, bytes(packets[0])
 
     encoder()
-    count = 0
-    with whole_folder(path, overwrite=overwrite) as folder:
+    written = set()
+    with whole_folder(path, overwrite=overwrite, inputs=inputs) as folder:
         for name, data in mapped(encode, enumerate(frames, 1), workers=WORKERS):
             (folder / name).write_bytes(data)
-            count += 1
-    return Written(count, codec.canonical_name)
-
-
-def _check_replaceable(path: Path, stem: str, suffix: str) -> None:
-    """Refuse to replace a folder that holds anything but frames named like the new ones."""
-    pattern = r"\d+".join(map(re.escape, re.split(r"\d+", stem))) + re.escape(suffix)
-    with writing(path):
-        for entry in path.iterdir() if path.is_dir() else ():
-            if entry.is_dir() or not (re.fullmatch(pattern, entry.name) or entry.name == ".DS_Store"):
-                raise OutputError(f"{path} holds more than earlier frames, such as {entry.name}; give a new folder")
+            written.add(name)
+    # They may be a longer run's frames or the user's photos, which nothing tells apart.
+    if others := [image.name for image in images_in(path) if image.name not in written]:
+        more = f" and {len(others) - 1} more" * (len(others) > 1)
+        notify(f"{path} still holds images that are not from this run: {others[0]}{more}")
+    return Written(len(written), codec.canonical_name)

@@ -86,17 +86,42 @@ def test_a_broken_image_is_reported_and_the_rest_keep_their_names(tmp_path, rewr
     assert result.damage == "1 frame could not be decoded"
 
 
-def test_overwriting_a_folder_destroys_nothing_but_earlier_frames(tmp_path, rewrite):
-    folder = folder_of(tmp_path / "scan", numbered(3))
-    output = rewrite(folder).output
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_overwriting_replaces_only_images_of_the_same_names(tmp_path, rewrite):
+    burst = folder_of(tmp_path / "burst", numbered(4), "IMG_{:04}.JPG", first=1)
+    holiday = folder_of(tmp_path / "holiday", shaken(6), "IMG_{:04}.JPG", first=7000)
+    (holiday / "thesis.txt").write_text("years of work")
+    before = contents(holiday)
+    (holiday / "IMG_0002.JPG").write_text("an earlier frame")
     with pytest.raises(OutputError, match="--overwrite"):
-        rewrite(folder)
-    assert len(list(rewrite(folder, end=0.05, overwrite=True).output.iterdir())) == 2
-    (output / "thesis.txt").write_text("years of work")
-    for name, words in [(output.name, r"thesis\.txt"), ("scan", "is the input"), (".", "holds more")]:
-        with pytest.raises(OutputError, match=words):
-            rewrite(folder, name, overwrite=True)
-    assert (output / "thesis.txt").exists()
+        rewrite(burst, "holiday")
+    rewrite(burst, "holiday", overwrite=True)
+    assert contents(holiday).items() > before.items()
+    assert [round(read(holiday / f"IMG_000{n}.JPG").mean() / 5) for n in range(1, 5)] == [0, 1, 2, 3]
+
+
+def test_frames_left_from_a_longer_run_stay_and_are_named(tmp_path, rewrite):
+    folder = folder_of(tmp_path / "scan", numbered(4))
+    output = rewrite(folder).output
+    assert rewrite(folder, overwrite=True).notes == ()
+    result = rewrite(folder, end=0.05, overwrite=True)
+    assert (result.frames, len(contents(output))) == (2, 4)
+    assert result.notes == (f"{output} still holds images that are not from this run: shot_10.png and 1 more",)
+
+
+def test_no_input_image_is_replaced_under_any_name(tmp_path, rewrite):
+    originals = folder_of(tmp_path / "originals", shaken(3), "{:06}.png", first=1)
+    (tmp_path / "chosen").mkdir()
+    for image in originals.iterdir():
+        (tmp_path / "chosen" / image.name).symlink_to(image)
+    before = contents(originals)
+    for source in (originals, tmp_path / "chosen"):
+        with pytest.raises(OutputError, match="is the input"):
+            rewrite(source, "originals", overwrite=True)
+    assert contents(originals) == before
 
 
 def test_what_is_not_a_sequence_is_refused(tmp_path, rewrite):
