@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from stabilize.metrics import Scores, score, score_arrays
     from stabilize.pages.compare import compare
 
+__version__ = "0.1.0"
+
 # ONNX Runtime reads this as it is imported, and otherwise reports to its maker. Every path to it passes through here.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 

@@ -1,9 +1,15 @@
-"""The settings of `run`, with their defaults and limits. Light enough for `--help` to import."""
+"""The settings of `run`. Light enough for `--help` to import.
+
+A field with a `Setting` is a keyword of the API and an option of the command, and is checked, with no more code.
+"""
 
 import math
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypedDict, TypeVar, get_args
+from functools import partial
+from numbers import Integral, Real
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from stabilize.errors import OptionError
 
@@ -11,67 +17,83 @@ Method = Literal["guided", "blind", "dgp"]
 PathKind = Literal["smooth", "cinema", "lock"]
 Borders = Literal["fill", "crop", "black"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
+Fields = Literal["auto", "progressive", "top", "bottom"]
+
+DEFAULT_ZOOM = {"fill": 1.05, "crop": 1.25, "black": 1.0}  # the limit, by borders
+BLIND_ZOOM = 1.0  # with `fill`: the method keeps the full frame
+DGP_ZOOM = 1.005  # with `fill`: a twin keeps the view of its original
+_ZOOMS = ", ".join(f"{zoom:g} with {borders}" for borders, zoom in DEFAULT_ZOOM.items())
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What users are told of a field, and what they may give."""
+
+    help: str | None = None  # None: for Python alone
+    metavar: str | None = None
+    limits: tuple[float, float] | None = None
+    unset: str | None = None  # what happens when the value is None
+    parse: Callable[[str], Any] | None = None  # reads text, or raises ValueError
+
+
+def seconds(text: str) -> float:
+    """Read 90, 1:30 or 0:01:30.0."""
+    parts = [float(part) for part in text.split(":", 2)]
+    if len(parts) > 1 and "-" in text:
+        raise ValueError(text)
+    return sum(part * 60**place for place, part in enumerate(reversed(parts)))
+
+
+_time = partial(Setting, metavar="TIME", limits=(0, math.inf), parse=seconds)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """How to stabilize. `docs/run.md` describes each setting."""
 
-    method: Method = "guided"
-    smooth: float = 0.55  # seconds
-    path: PathKind = "smooth"
-    borders: Borders = "fill"
-    max_zoom: float | None = None  # None: the default of the chosen borders
-    rigid: bool = False
-    weights: str | None = None  # None: the shipped ones; "none": no network
-    device: Device = "auto"
-    k: int = 4
-    m: int = 5
-    interpolator: Callable[[Any, Any], Any] | None = None  # for dgp, from Python: the RGB frame between two others
+    method: Annotated[Method, Setting("How to stabilize.")] = "guided"
+    smooth: Annotated[float, Setting("Longer is steadier.", "SECONDS", (0, 10))] = 0.55
+    path: Annotated[PathKind, Setting("Follow the camera, move like a dolly, or hold still.")] = "smooth"
+    borders: Annotated[Borders, Setting("Fill from other frames, zoom in, or leave black.")] = "fill"
+    max_zoom: Annotated[float | None, Setting("Zoom in no further; 1 is not at all.", "FACTOR", (1, 3), _ZOOMS)] = None
+    rigid: Annotated[bool, Setting("Only shift and rotate.")] = False
+    weights: Annotated[str | None, Setting("A folder, hf://..., or no network.", "REF|none")] = None
+    device: Annotated[Device, Setting("Where the network runs.")] = "auto"
+    k: Annotated[int, Setting("For dgp: interpolation passes between refinements.", "N", (1, 32))] = 4
+    m: Annotated[int, Setting("For dgp: cycles of k passes and one refinement.", "N", (1, 32))] = 5
+    interpolator: Annotated[Callable[[Any, Any], Any] | None, Setting()] = None  # for dgp: the RGB frame between two
 
     def __post_init__(self) -> None:
-        for name, choices in (("method", Method), ("path", PathKind), ("borders", Borders), ("device", Device)):
-            if getattr(self, name) not in get_args(choices):
-                raise OptionError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(get_args(choices))}")
-        check_range("smooth", self.smooth, 0, 10)
-        check_range("k", self.k, 1, 32)
-        check_range("m", self.m, 1, 32)
+        _check_fields(self)
         check_range("k times m", self.k * self.m, 1, 100)
         if self.interpolator and self.method != "dgp":
             raise OptionError("an interpolator is for the dgp method")
+
+    @property
+    def zoom_limit(self) -> float:
+        """The most that any frame is enlarged: `max_zoom`, or else the default that the other settings imply."""
         if self.max_zoom is not None:
-            check_range("max-zoom", self.max_zoom, 1, 3)
-
-
-def check_range(name: str, value: float, low: float, high: float = math.inf) -> None:
-    """Raise OptionError unless `value` is a finite number from `low` to `high`."""
-    if not (low <= value <= high and math.isfinite(value)):
-        allowed = f"at least {low:g}" if math.isinf(high) else f"from {low:g} to {high:g}"
-        raise OptionError(f"{name} is {value:g}; it must be {allowed}")
-
-
-Fields = Literal["auto", "progressive", "top", "bottom"]
+            return self.max_zoom
+        if self.borders != "fill":
+            return DEFAULT_ZOOM[self.borders]
+        if self.method != "guided" and self.path == "smooth":
+            return BLIND_ZOOM if self.method == "blind" else DGP_ZOOM
+        return 1.0 if self.rigid else DEFAULT_ZOOM["fill"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """Which part of an input to read, and what the file does not say of itself."""
+    """Which part of an input to read, in seconds as players show them, and what the file does not say of itself."""
 
-    start: float | None = None  # seconds, as players show them
-    end: float | None = None
-    fps: float | None = None  # of a folder of images
-    fields: Fields = "auto"
+    start: Annotated[float | None, _time("Begin here: seconds, or M:SS.")] = None
+    end: Annotated[float | None, _time("Stop here.")] = None
+    fps: Annotated[float | None, Setting("Of a folder of images.", "RATE", (0.01, 1000), "30")] = None
+    fields: Annotated[Fields, Setting("Overrule the interlacing flag: none, or which field is first.")] = "auto"
 
     def __post_init__(self) -> None:
-        for name, seconds in (("start", self.start), ("end", self.end)):
-            if seconds is not None:
-                check_range(name, seconds, 0)
+        _check_fields(self)
         if self.end is not None and self.end <= (self.start or 0):
             raise OptionError(f"end is {self.end:g}; it must be after the start, {self.start or 0:g}")
-        if self.fps is not None:
-            check_range("fps", self.fps, 0.01, 1000)
-        if self.fields not in get_args(Fields):
-            raise OptionError(f"fields is {self.fields!r}; choose from {', '.join(get_args(Fields))}")
 
     @property
     def is_part(self) -> bool:
@@ -83,61 +105,76 @@ class Reading:
 class Encoding:
     """How to encode. What is left at None follows the input and the output's container."""
 
-    codec: str | None = None
-    crf: float | None = None
-    preset: str | None = None
-    pix_fmt: str | None = None
+    codec: Annotated[str | None, Setting("Any encoder.", "NAME", unset="the input's")] = None
+    crf: Annotated[float | None, Setting("Quality; lower is better and larger.", "N", (0, 63))] = None
+    preset: Annotated[str | None, Setting("The encoder's speed setting.", "NAME")] = None
+    pix_fmt: Annotated[str | None, Setting("Depth and colour sampling, such as yuv422p10le.", "NAME")] = None
     keyframe_every: int | None = None  # frames, at most
 
     def __post_init__(self) -> None:
-        if self.crf is not None:
-            check_range("crf", self.crf, 0, 63)
+        _check_fields(self)
 
 
-T = TypeVar("T", Options, Reading, Encoding)
+Group = TypeVar("Group", Options, Reading, Encoding)
 
 
-class MethodSettings(TypedDict, total=False):
-    """The fields of `Options`, as keywords."""
-
-    method: Method
-    smooth: float
-    path: PathKind
-    borders: Borders
-    max_zoom: float | None
-    rigid: bool
-    weights: str | None
-    device: Device
-    k: int
-    m: int
-    interpolator: Callable[[Any, Any], Any] | None
+def declared(group: type[Any]) -> Iterator[tuple[str, Any, Any, Setting]]:
+    """Yield the name, type, default and `Setting` of each field that users may set."""
+    for field in fields(group):
+        if get_origin(field.type) is Annotated:
+            kind, setting = get_args(field.type)
+            yield field.name, kind, field.default, setting
 
 
-class Settings(MethodSettings, total=False):
-    """Those, and the fields of `Reading` and `Encoding`."""
-
-    start: float | None
-    end: float | None
-    fps: float | None
-    fields: Fields
-    codec: str | None
-    crf: float | None
-    preset: str | None
-    pix_fmt: str | None
-
-
-def parse_settings(settings: Settings) -> tuple[Options, Reading, Encoding]:
+def parse_settings(settings: Mapping[str, Any]) -> tuple[Options, Reading, Encoding]:
     """Return the settings, checked and sorted by the step that they are for."""
-    check_known(settings, Settings.__annotations__)
-    given: Mapping[str, Any] = settings
+    check_known(settings, Options, Reading, Encoding)
 
-    def take(kind: type[T]) -> T:
-        return kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
+    def take(group: type[Group]) -> Group:
+        return group(**{name: settings[name] for name, *_ in declared(group) if name in settings})
 
     return take(Options), take(Reading), take(Encoding)
 
 
-def check_known(settings: Mapping[str, object], known: Mapping[str, object]) -> None:
-    """Raise OptionError for a keyword that is not among the known ones."""
-    for name in settings.keys() - known.keys():
-        raise OptionError(f"unknown setting {name!r}; the settings are {', '.join(known)}")
+def check_known(settings: Mapping[str, Any], *groups: type[Any]) -> None:
+    """Raise OptionError for a keyword that none of the groups declares."""
+    known = [name for group in groups for name, *_ in declared(group)]
+    for name in settings:
+        if name not in known:
+            raise OptionError(f"unknown setting {name!r}; the settings are {', '.join(known)}")
+
+
+def check_range(name: str, value: float, low: float, high: float = math.inf) -> None:
+    """Raise OptionError unless `value` is a finite number from `low` to `high`."""
+    if not isinstance(value, Real):
+        raise OptionError(f"{name} is {value!r}; it must be a number")
+    if not low <= value <= high or value == math.inf:
+        allowed = f"at least {low:g}" if math.isinf(high) else f"from {low:g} to {high:g}"
+        shown = value if isinstance(value, int) else f"{float(value):g}"
+        raise OptionError(f"{name} is {shown}; it must be {allowed}")
+
+
+_PLAIN_TYPES: dict[Any, tuple[Any, str]] = {int: (Integral, "a whole number"), str: (str | os.PathLike, "text")}
+
+
+def _check_fields(group: Options | Reading | Encoding) -> None:
+    """Check each setting against its declaration, and read those that came as text."""
+    for field, kind, default, setting in declared(type(group)):
+        name, value = field.replace("_", "-"), getattr(group, field)
+        if value is default:
+            continue
+        if setting.parse and isinstance(value, str):
+            try:
+                value = setting.parse(value)
+            except ValueError:
+                raise OptionError(f"{name} is {value!r}, which cannot be read as {setting.metavar}") from None
+            object.__setattr__(group, field, value)
+        if get_origin(kind) is Literal and value not in get_args(kind):
+            raise OptionError(f"{name} is {value!r}; choose from {', '.join(get_args(kind))}")
+        if kind is bool and value not in (True, False):
+            raise OptionError(f"{name} is {value!r}; it must be True or False")
+        for plain, (accepted, words) in _PLAIN_TYPES.items():
+            if kind in (plain, plain | None) and not isinstance(value, accepted):
+                raise OptionError(f"{name} is {value!r}; it must be {words}")
+        if setting.limits:
+            check_range(name, value, *setting.limits)

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain, count
 from tempfile import TemporaryFile
 from threading import Lock
-from typing import IO, Any, Unpack
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,21 +13,21 @@ from stabilize import methods
 from stabilize.core.frames import Frame, Layout
 from stabilize.core.progress import Progress, silent, stoppable
 from stabilize.errors import InputError, OutputError
-from stabilize.options import MethodSettings, Options, check_known, check_range
+from stabilize.options import Options, Reading, check_known
 
 Picture = NDArray[Any]
 """uint8 or uint16: grey (height, width), or RGB (height, width, 3), or RGBA (height, width, 4)."""
 
 
 def stabilize_arrays(
-    pictures: Iterable[Picture], *, fps: float = 30, progress: Progress = silent, **settings: Unpack[MethodSettings]
+    pictures: Iterable[Picture], *, fps: float = 30, progress: Progress = silent, **settings: Any
 ) -> Generator[Picture, None, None]:
     """Yield a stabilized picture, of the same shape and type, for each one given.
 
     The methods read a clip more than once, so an iterator's pictures are kept in a temporary file meanwhile.
     """
-    check_known(settings, MethodSettings.__annotations__)
-    check_range("fps", fps, 0.01, 1000)
+    check_known(settings, Options)
+    Reading(fps=fps)  # checks it
     return _stabilized(pictures, fps, Options(**settings), progress)
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from stabilize.api.jobs import Outcome, run_jobs
 from stabilize.api.naming import Job, is_batch, output_for, plan_batch
@@ -12,7 +12,7 @@ from stabilize.api.run import Result, run
 from stabilize.core.files import StrPath
 from stabilize.core.progress import Progress, silent
 from stabilize.errors import OptionError
-from stabilize.options import Settings, parse_settings
+from stabilize.options import parse_settings
 from stabilize.video.encoders import find_encoder
 from stabilize.video.writer import Notify
 
@@ -27,7 +27,7 @@ def run_many(
     scheduler: str | None = None,
     progress: Progress = silent,
     notify: Notify | None = None,
-    **settings: Unpack[Settings],
+    **settings: Any,
 ) -> Iterator[Outcome[Job, Result | None]]:
     """Stabilize files and folders into the folder `output`, and yield each clip's outcome as it ends.
 
@@ -57,7 +57,7 @@ def run_many(
 
 @dataclass(frozen=True)
 class _Work:
-    settings: Settings
+    settings: dict[str, Any]
     overwrite: bool
     base: Path
     notify: Notify | None

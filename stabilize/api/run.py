@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from stabilize import methods
 from stabilize.api.motion_file import motion_file
@@ -15,7 +15,7 @@ from stabilize.core.files import StrPath, check_output
 from stabilize.core.frames import Frame
 from stabilize.core.progress import Progress, silent, stoppable
 from stabilize.errors import OptionError
-from stabilize.options import Method, Options, Settings, parse_settings
+from stabilize.options import Method, Options, parse_settings
 from stabilize.video import open_clip, write_clip
 from stabilize.video.writer import Notify
 
@@ -44,7 +44,7 @@ def run(
     save_motion: StrPath | None = None,
     progress: Progress = silent,
     notify: Notify | None = None,
-    **settings: Unpack[Settings],
+    **settings: Any,
 ) -> Result:
     """Stabilize a video or a folder of images, to `output` or else to NAME_stabilized.EXT beside it.
 

@@ -5,10 +5,13 @@ import os
 import signal
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from stabilize import __version__
 from stabilize.cli.console import say
+from stabilize.cli.help import Command, Group
 from stabilize.errors import StabilizeError
 
 INTERRUPTED = 130  # the status that Typer gives Ctrl-C
@@ -18,19 +21,35 @@ COMMANDS = {
 }
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"stabilize {__version__}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Steady, uncropped video."""
+
+
 def build(names: list[str]) -> typer.Typer:
     """Return the program. Each command is the `command` of the module of its name."""
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback(help="Steady, uncropped video.")(lambda: None)
+    app = typer.Typer(cls=Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_program)
     for panel, group in COMMANDS.items():
         for name in group:
             if names and name not in names:
                 continue
             command = import_module(f"stabilize.cli.{name}").command
             if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, rich_help_panel=panel)
+                for subcommand in command.registered_commands:
+                    subcommand.cls = Command
+                app.add_typer(command, name=name, cls=Group, rich_help_panel=panel)
             else:
-                app.command(name, rich_help_panel=panel)(command)
+                app.command(name, cls=Command, rich_help_panel=panel)(command)
     return app
 
 

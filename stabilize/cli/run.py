@@ -10,30 +10,20 @@ import typer
 from typer import Argument, Option
 
 from stabilize.cli.console import print_json, printable, progress_bars, say
-from stabilize.options import Borders, Device, Fields, Method, Options, PathKind, check_range
+from stabilize.cli.settings import with_settings
+from stabilize.options import check_range
 
 if TYPE_CHECKING:
     from stabilize.api.run import Result
-    from stabilize.options import Settings
 
 FAILED, DAMAGED = 1, 3  # exit statuses; 2 is a command line that does not parse
 
 
-def seconds(text: str) -> float:
-    """Read 90, 1:30 or 0:01:30.0."""
-    parts = [float(part) for part in text.split(":", 2)]
-    if len(parts) > 1 and "-" in text:
-        raise ValueError(text)
-    return sum(part * 60**place for place, part in enumerate(reversed(parts)))
-
-
-Steadying = partial(Option, rich_help_panel="Stabilizing")
-Input = partial(Option, rich_help_panel="Input")
-Time = partial(Input, metavar="TIME", parser=seconds)
 Output = partial(Option, rich_help_panel="Output")
 Batch = partial(Option, rich_help_panel="Batches")
 
 
+@with_settings
 def command(
     inputs: Annotated[list[str], Argument(metavar="INPUT", help="Videos, or folders of videos or of images.")],
     output: Annotated[
@@ -41,47 +31,13 @@ def command(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an output that exists.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
-    method: Annotated[Method, Steadying(help="How to stabilize.")] = Options.method,
-    smooth: Annotated[float, Steadying(metavar="SECONDS", help="Longer is steadier.")] = Options.smooth,
-    path: Annotated[PathKind, Steadying(help="Follow the camera, move like a dolly, or hold still.")] = Options.path,
-    borders: Annotated[Borders, Steadying(help="Fill from other frames, zoom in, or leave black.")] = Options.borders,
-    max_zoom: Annotated[float | None, Steadying(metavar="FACTOR", help="Zoom in no further; 1 is not at all.")] = None,
-    rigid: Annotated[bool, Steadying("--rigid", help="Only shift and rotate.")] = False,
-    weights: Annotated[str | None, Steadying(metavar="REF|none", help="A folder, hf://..., or no network.")] = None,
-    device: Annotated[Device, Steadying(help="Where the network runs.")] = Options.device,
-    k: Annotated[int, Steadying("--k", help="For dgp: interpolation passes between refinements.")] = Options.k,
-    m: Annotated[int, Steadying("--m", help="For dgp: cycles of k passes and one refinement.")] = Options.m,
-    start: Annotated[float | None, Time(help="Begin here: seconds, or M:SS.")] = None,
-    end: Annotated[float | None, Time(help="Stop here.")] = None,
-    fps: Annotated[float | None, Input(metavar="RATE", help="Of a folder of images.", show_default="30")] = None,
-    fields: Annotated[Fields, Input(help="Overrule the interlacing flag: none, or which field is first.")] = "auto",
-    codec: Annotated[str | None, Output(metavar="NAME", help="Any encoder.", show_default="the input's")] = None,
-    crf: Annotated[float | None, Output(metavar="N", help="Quality; lower is better and larger.")] = None,
-    preset: Annotated[str | None, Output(metavar="NAME", help="The encoder's speed setting.")] = None,
+    *,
     save_motion: Annotated[Path | None, Output(metavar="FILE", help="Each frame's motion, as .json or .csv.")] = None,
     jobs: Annotated[int, Batch(metavar="N", help="Clips to work on at once.")] = 1,
     scheduler: Annotated[str | None, Batch(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    **settings: Any,
 ) -> None:
     """Stabilize videos."""
-    settings: Settings = {
-        "method": method,
-        "smooth": smooth,
-        "path": path,
-        "borders": borders,
-        "max_zoom": max_zoom,
-        "rigid": rigid,
-        "weights": weights,
-        "device": device,
-        "k": k,
-        "m": m,
-        "start": start,
-        "end": end,
-        "fps": fps,
-        "fields": fields,
-        "codec": codec,
-        "crf": crf,
-        "preset": preset,
-    }
     gc.disable()  # Imports leave no garbage, and looking for it takes a tenth of their time.
     from stabilize.api.batches import run_many
     from stabilize.api.jobs import MAX_WORKERS

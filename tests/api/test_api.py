@@ -4,13 +4,11 @@ import csv
 import json
 import subprocess
 import sys
-from dataclasses import fields
 
 import numpy as np
 import pytest
 
 import stabilize
-from stabilize.options import MethodSettings, Options
 from tests.clips import make_clip, probe, shaken
 
 
@@ -22,10 +20,6 @@ def test_every_public_name_loads_and_importing_loads_nothing_heavy():
     assert all(getattr(stabilize, name).__doc__ for name in stabilize.__all__)
     check = "import sys, stabilize; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
-
-
-def test_every_option_is_a_keyword():
-    assert list(MethodSettings.__annotations__) == [field.name for field in fields(Options)]
 
 
 def test_run_steadies_a_clip_reports_progress_and_prints_nothing(tmp_path, capfd):
