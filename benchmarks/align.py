@@ -24,9 +24,9 @@ from stabilize.alignment.rgbd.sequence import Errors
 from stabilize.alignment.rgbd.surface import pyramid
 from stabilize.alignment.rgbd.tum import Transform
 from stabilize.alignment.settings import WORKING_SIZE_PX, Settings
-from stabilize.alignment.views import View
+from stabilize.alignment.views import RgbdFrame
 
-Case = tuple[View, View, Transform]
+Case = tuple[RgbdFrame, RgbdFrame, Transform]
 
 
 def cases(folder: Path, gaps: list[int], most: int) -> Iterator[tuple[int, Case]]:

@@ -7,7 +7,7 @@ from stabilize.alignment.result import Alignment
 from stabilize.alignment.rgbd.pair import align_pyramids
 from stabilize.alignment.rgbd.surface import pyramid
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.views import View, check_same_size, make_view, named_array
+from stabilize.alignment.views import RgbdFrame, check_same_size, make_view, named_array
 
 
 def align(
@@ -45,7 +45,9 @@ def align(
     return align_pyramids(pyramid(first), pyramid(second), chosen)
 
 
-def pair_of_views(pictures: Any, camera: Any, depth_scale: float | None, mask: Any, size: int) -> tuple[View, View]:
+def pair_of_views(
+    pictures: Any, camera: Any, depth_scale: float | None, mask: Any, size: int
+) -> tuple[RgbdFrame, RgbdFrame]:
     """Read and check colour, depth, colour, depth, each a path or an array."""
     roles = ("the first picture", "the first depth", "the second picture", "the second depth")
     arrays, names = zip(*map(named_array, pictures, roles), strict=True)

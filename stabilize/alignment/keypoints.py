@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.alignment.rgbd.rigid import back_project
-from stabilize.alignment.views import Image, View
+from stabilize.alignment.views import Image, RgbdFrame
 from stabilize.motion.warp_models import Model
 
 KEYPOINTS = 2000
@@ -33,7 +33,7 @@ def planar_start(first: Image, second: Image, warp: Model) -> NDArray[np.float64
     return None if found is None else np.vstack([found, [0, 0, 1]])[:3]
 
 
-def rigid_starts(first: View, second: View) -> NDArray[np.float64]:
+def rigid_starts(first: RgbdFrame, second: RgbdFrame) -> NDArray[np.float64]:
     """Return the few rigid motions, (count, 4, 4), that most matches agree on. There may be none."""
     ends = zip((first, second), _matches(first.grey, second.grey), strict=True)
     here, there = (_points(view, pixels) for view, pixels in ends)
@@ -60,7 +60,7 @@ def _matches(first: Image, second: Image) -> NDArray[np.float64]:
     return np.ascontiguousarray(pixels.reshape(-1, 2, 2).swapaxes(0, 1))
 
 
-def _points(view: View, pixels: NDArray[np.float64]) -> NDArray[Any]:
+def _points(view: RgbdFrame, pixels: NDArray[np.float64]) -> NDArray[Any]:
     x, y = np.rint(pixels).astype(np.intp).T
     return np.asarray(back_project(view.followed_depth, view.camera)[:, y, x].T)
 

@@ -9,14 +9,14 @@ from stabilize.alignment.rgbd.sequence import SequenceResult
 from stabilize.alignment.rgbd.surface import MAX_POINTS, Surface, SurfaceLevel, look
 from stabilize.alignment.settings import Settings
 from stabilize.alignment.verdict import CONVERGED
-from stabilize.alignment.views import Image, View, working_shape
+from stabilize.alignment.views import Image, RgbdFrame, working_shape
 from stabilize.core.contrast import normalised
 from stabilize.motion.planar_sums import OUTLIER_SCALE
 
 UNSEEN = "#1f3a5f"  # the colour of pixels that take no part
 
 
-def rgbd_figure(first: View, second: View, result: Alignment, settings: Settings) -> Figure:
+def rgbd_figure(first: RgbdFrame, second: RgbdFrame, result: Alignment, settings: Settings) -> Figure:
     """Draw an RGB-D pair."""
     side = int(np.sqrt(MAX_POINTS * max(first.grey.shape) / min(first.grey.shape))) - 2
     ours, theirs = (

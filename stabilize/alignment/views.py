@@ -29,8 +29,8 @@ class NoDepthError(InputError):
 
 
 @dataclass(frozen=True)
-class View:
-    """One RGB-D picture."""
+class RgbdFrame:
+    """One view of a scene: its brightness, its depth and the camera that took them."""
 
     grey: Image  # (height, width), 0 to 1
     depth: Image  # (height, width), metres, 0 where missing
@@ -42,7 +42,7 @@ class View:
         """The depth of the points whose motion is wanted."""
         return self.depth if self.mask is None else self.depth * self.mask
 
-    def resized(self, height: int, width: int) -> "View":
+    def resized(self, height: int, width: int) -> "RgbdFrame":
         """Return the view averaged down. Holes take no part, and depth is never averaged across an edge."""
         if (height, width) == self.grey.shape:
             return self
@@ -56,9 +56,9 @@ class View:
         middle = cv2.resize(self.depth, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
         camera = resize_camera(self.camera, width / self.grey.shape[1], height / self.grey.shape[0])
         mask = None if self.mask is None else mean(self.mask) > 0.5
-        return View(mean(self.grey), np.where(on_edge, middle, depth), camera, mask)
+        return RgbdFrame(mean(self.grey), np.where(on_edge, middle, depth), camera, mask)
 
-    def halved(self) -> "View":
+    def halved(self) -> "RgbdFrame":
         """Return the next level of a pyramid."""
         return self.resized(*((side + 1) // 2 for side in self.grey.shape))
 
@@ -78,7 +78,7 @@ def make_view(
     depth_scale: float | None = None,
     mask: NDArray[Any] | None = None,
     names: Sequence[object] = ("the picture", "the depth", "the mask"),
-) -> View:
+) -> RgbdFrame:
     """Check a picture and its depth, and return them at the working size. Errors call the arrays by `names`."""
     grey, metres = to_grey(colour, names[0]), _to_metres(depth, depth_scale, names[1])
     if mask is not None:
@@ -86,7 +86,7 @@ def make_view(
     for other, name in zip((metres, mask), names[1:], strict=False):
         if other is not None:
             check_same_size(grey.shape, other.shape, names[0], name)
-    view = View(grey, metres, check_camera(camera, grey.shape), mask).resized(*working_shape(grey.shape, size))
+    view = RgbdFrame(grey, metres, check_camera(camera, grey.shape), mask).resized(*working_shape(grey.shape, size))
     if np.count_nonzero(view.depth) < MIN_DEPTH_PIXELS:
         raise NoDepthError(f"{names[1]} is empty: {'almost ' * bool(metres.any())}no pixel has a depth above zero")
     check_plausible(float(np.median(view.depth[view.depth > 0])), depth_scale, names[1])

@@ -12,7 +12,7 @@ from stabilize.api.jobs import Outcome, run_jobs
 from stabilize.core.files import StrPath
 from stabilize.core.progress import Progress, counted, silent
 from stabilize.errors import InputError, OutputError
-from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.methods.dgp import pair_folder
 from stabilize.methods.dgp.method import weight_files
 from stabilize.methods.dgp.pair_folder import LOSSLESS, TWIN_FILES, Pair
 from stabilize.methods.dgp.plugin import Interpolator
@@ -76,7 +76,7 @@ def make_pairs(
     planned = _plan(Path(raw), folder, overwrite)
     for outcome in run_jobs(work, planned, workers=jobs, scheduler=scheduler, progress=progress):
         if outcome.result:
-            pairs.add(folder, [outcome.result])
+            pair_folder.add(folder, [outcome.result])
         yield outcome
 
 
@@ -98,7 +98,7 @@ def problem_of(unstable: Scores, stable: Scores) -> str | None:
 def _plan(raw: Path, folder: Path, overwrite: bool) -> list[Job]:
     """Return a job for each clip. A clip is known by its path and its content, and keeps the name it was given."""
     clips = _clips(raw, folder)
-    known = pairs.recovered(folder)
+    known = pair_folder.recovered(folder)
     taken = {pair.name.casefold() for pair in known} | {path.name.casefold() for path in folder.glob("*")}
     by_path: dict[str, list[Pair]] = {}
     for pair in known:
@@ -112,7 +112,7 @@ def _plan(raw: Path, folder: Path, overwrite: bool) -> list[Job]:
         earlier = next(iter(same + namesakes if overwrite else same), None)
         stem = "_".join((relative if clip.is_dir() else relative.with_suffix("")).parts).lstrip(".") or "clip"
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        name = earlier.name if earlier else next(n for n in names if n.casefold() not in {*taken, pairs.MANIFEST})
+        name = earlier.name if earlier else next(n for n in names if n.casefold() not in {*taken, pair_folder.MANIFEST})
         taken.add(name.casefold())
         planned.append(Job(clip.absolute(), name, source, earlier))
     return planned
@@ -133,7 +133,9 @@ def _clips(raw: Path, folder: Path) -> list[Path]:
         if not hidden and place not in with_videos and len(images_in(place)) >= FEWEST_FRAMES:
             found.add(place)
     # Earlier pairs are no raw clips, even where the output lies inside the input.
-    clips = sorted(c for c in found if not (c.name in TWIN_FILES.values() and (c.parent / pairs.MANIFEST).exists()))
+    clips = sorted(
+        c for c in found if not (c.name in TWIN_FILES.values() and (c.parent / pair_folder.MANIFEST).exists())
+    )
     if not clips:
         raise InputError(f"{raw} holds no videos or folders of images")
     return clips
@@ -171,9 +173,9 @@ class _Work:
                     f"its pair was made with another {' and '.join(changed)}; pass --overwrite, or give another folder"
                 )
             return None
-        with pairs.new_pair(self.folder, job.name, TWIN_FILES.values()) as place:
+        with pair_folder.new_pair(self.folder, job.name, TWIN_FILES.values()) as place:
             pair = self._made(job, place, progress)
-            pairs.write(place, [pair])
+            pair_folder.write(place, [pair])
         return pair.inside(job.name)
 
     def _made(self, job: Job, place: Path, progress: Progress) -> Pair:

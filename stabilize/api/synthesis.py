@@ -14,13 +14,12 @@ from torch import Tensor
 from stabilize.core.files import StrPath
 from stabilize.core.progress import Progress, counted, silent
 from stabilize.errors import OptionError, OutputError
-from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.methods.dgp import pair_folder
 from stabilize.methods.dgp.pair_folder import LOSSLESS, TWIN_FILES, Pair
 from stabilize.networks.frozen import load_module
 from stabilize.options import check_range
-from stabilize.training.refiner import pairs as refiner_pairs
-from stabilize.training.refiner.pairs import PASSES
-from stabilize.training.scenes import rgbd_sequences as rgbd_scenes
+from stabilize.training.refiner import pairs
+from stabilize.training.scenes import rgbd_sequences
 from stabilize.training.scenes.layers import Style, draw
 from stabilize.training.scenes.photos import load_photos
 from stabilize.video import write_rgb
@@ -69,7 +68,7 @@ def synthesize(
     if not overwrite and (present := next((place for place in places if place.exists()), None)):
         raise OutputError(f"{present} exists; pass --overwrite to replace it")
     if kind == "rgbd":
-        return rgbd_scenes.write(
+        return rgbd_sequences.write(
             folder,
             photos=source,
             count=count,
@@ -80,16 +79,16 @@ def synthesize(
             progress=progress,
         )
 
-    pairs.recovered(folder)  # so that a manifest that cannot be added to is refused before the work
+    pair_folder.recovered(folder)  # so that a manifest that cannot be added to is refused before the work
     tiles = load_photos(source, side=int(np.clip(max(size), *PHOTO_PX)), seed=seed)
-    files = TWIN_FILES | {"path": PATH_FILE} if kind == "shaky" else refiner_pairs.FILES
+    files = TWIN_FILES | {"path": PATH_FILE} if kind == "shaky" else pairs.FILES
     for index, place in enumerate(counted(places, progress, "scenes", count)):
         settings: dict[str, Any] = {"seed": seed, "index": index}
-        with pairs.new_pair(folder, place.name, files.values()) as temporary, torch.no_grad():
+        with pair_folder.new_pair(folder, place.name, files.values()) as temporary, torch.no_grad():
             if kind == "shaky":
                 _write_shaky(temporary, tiles, frames, size, seed * MOST_SCENES + index, progress)
             else:
-                settings["passes"] = PASSES[index % len(PASSES)]
+                settings["passes"] = pairs.PASSES[index % len(pairs.PASSES)]
                 _write_refiner(temporary, tiles, settings["passes"], size, seed * MOST_SCENES + index)
             pair = Pair(
                 name=place.name,
@@ -102,8 +101,8 @@ def synthesize(
                 settings=settings,
                 source={"generated_from": "photos" if source else "painted pictures"},
             )
-            pairs.write(temporary, [pair])
-        pairs.add(folder, [pair.inside(place.name)])
+            pair_folder.write(temporary, [pair])
+        pair_folder.add(folder, [pair.inside(place.name)])
     return places
 
 
@@ -124,8 +123,8 @@ def _write_shaky(place: Path, tiles: Tensor, frames: int, size: tuple[int, int],
 
 
 def _write_refiner(place: Path, tiles: Tensor, passes: int, size: tuple[int, int], seed: int) -> None:
-    degraded, truth, neighbours = refiner_pairs.make(tiles, load_module(), count=1, size=size, passes=passes, seed=seed)
-    for name, picture in zip(refiner_pairs.FILES.values(), (degraded[0], truth[0], *neighbours[0]), strict=True):
+    degraded, truth, neighbours = pairs.make(tiles, load_module(), count=1, size=size, passes=passes, seed=seed)
+    for name, picture in zip(pairs.FILES.values(), (degraded[0], truth[0], *neighbours[0]), strict=True):
         (place / name).write_bytes(cv2.imencode(".png", _levels(picture.flip(0)))[1].tobytes())
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.networks import runtime, store
+from stabilize.networks.refiner_cells import STRIDE
 from stabilize.options import Device
 
 if TYPE_CHECKING:
     from stabilize.networks.refiner import Refiner
 
 ARCHITECTURE = "attention-resnet"
-STRIDE = 4  # the side of the cells that the ResNet sees
 Array = NDArray[np.float32]
 
 Restorer = Callable[[Array], Array]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stabilize.networks.frozen_refiner import STRIDE
+from stabilize.networks.refiner_cells import STRIDE
 from stabilize.networks.stabilizer import luma
 
 NEIGHBOURS = 4

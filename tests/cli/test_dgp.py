@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from stabilize.api import pairs as twins
-from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.api.pairs import make_pairs
+from stabilize.methods.dgp import pair_folder
 from stabilize.video import read_rgb
 from tests.clips import make_clip, shaken
 
@@ -24,7 +24,7 @@ def raw(tmp_path, monkeypatch):
 
 
 def listed(folder):
-    return {pair.name: pair for pair in pairs.read(folder)}
+    return {pair.name: pair for pair in pair_folder.read(folder)}
 
 
 def test_videos_and_frame_folders_become_scored_lossless_twins(cli, raw, tmp_path):
@@ -62,12 +62,12 @@ def test_a_bad_file_stops_nothing_and_a_bad_pair_is_marked(cli, raw, tmp_path):
     }
     assert ended.status == 1 and "broken.mp4" in ended.err
     assert "fewer than 5 frames" in listed(tmp_path / "pairs")["short"].problem
-    assert [pair.name for pair in pairs.usable(tmp_path / "pairs")] == ["walk"]
+    assert [pair.name for pair in pair_folder.usable(tmp_path / "pairs")] == ["walk"]
 
 
 def test_an_interrupted_run_resumes_without_redoing_clips(cli, raw, tmp_path):
     make_clip(raw / "zoo.mp4", shaken(6, SIZE, seed=3))
-    outcomes = twins.make_pairs(raw, k=2, m=2)
+    outcomes = make_pairs(raw, k=2, m=2)
     assert next(outcomes).result.name == "walk"
     outcomes.close()
     shutil.rmtree(tmp_path / "pairs/zoo", ignore_errors=True)
@@ -117,7 +117,7 @@ def test_nothing_is_replaced_unasked(cli, raw, tmp_path):
 def test_what_cannot_work_gets_one_line(cli, raw, tmp_path, arguments, message):
     (tmp_path / "empty").mkdir()
     (tmp_path / "newer").mkdir()
-    (tmp_path / "newer/manifest.json").write_text(json.dumps({"format": pairs.FORMAT, "version": 2, "pairs": []}))
+    (tmp_path / "newer/manifest.json").write_text(json.dumps({"format": pair_folder.FORMAT, "version": 2, "pairs": []}))
     ended = cli("dgp", *arguments)
     assert ended.status == 1 and message in ended.err and ended.err.count("\n") == 1
     assert not (tmp_path / "pairs").exists()

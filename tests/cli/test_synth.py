@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.methods.dgp import pair_folder
 from stabilize.training.scenes import photos
 from stabilize.video import read_rgb
 from tests.clips import shaken
@@ -18,7 +18,7 @@ def few_paintings(monkeypatch):
 
 
 def twin(folder, role):
-    return np.array(list(read_rgb(pairs.usable(folder)[0].path(folder, role))))
+    return np.array(list(read_rgb(pair_folder.usable(folder)[0].path(folder, role))))
 
 
 def test_the_true_path_is_the_one_that_the_pictures_take(cli, tmp_path):
@@ -45,7 +45,7 @@ def test_the_seed_decides_the_pictures(cli, tmp_path):
 
 def test_refiner_pairs_are_degraded_where_the_truth_is_and_can_be_trained_on(cli, tmp_path):
     assert cli("synth", "-o", tmp_path / "out", "--kind", "refiner", "--count", 2, "--size", "96x96").status == 0
-    pair = pairs.usable(tmp_path / "out", "refiner")[1]
+    pair = pair_folder.usable(tmp_path / "out", "refiner")[1]
     pictures = {role: cv2.imread(str(pair.path(tmp_path / "out", role))) for role in pair.files}
     degraded, far = (cv2.PSNR(pictures[role], pictures["truth"]) for role in ("degraded", "neighbour0"))
     assert pair.settings["passes"] == 3 and far < degraded < 60

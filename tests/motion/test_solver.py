@@ -6,11 +6,11 @@ import pytest
 import torch
 from scipy.linalg import expm
 
-from stabilize.alignment.learned.unrolled import TensorLevel, Views
+from stabilize.alignment.learned.unrolled import RgbdBatch, TensorLevel
 from stabilize.alignment.rgbd.rigid import from_twist, resize_camera
 from stabilize.alignment.rgbd.surface import Surface, SurfaceLevel, look
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.views import View
+from stabilize.alignment.views import RgbdFrame
 from stabilize.motion import planar
 from stabilize.motion.solver import Normal, solve
 from tests.alignment import room
@@ -76,7 +76,7 @@ def smooth_views(moved):
     views = []
     for transform in (np.eye(4), room.SMALL if moved else np.eye(4)):
         grey, depth, _ = room.shoot(transform @ room.motion((0, 0.2, -1.3), (10, 15, 0)), box=None, finest=8)
-        views.append(View(grey, depth, np.array(room.camera())))
+        views.append(RgbdFrame(grey, depth, np.array(room.camera())))
     inner = np.zeros(grey.shape, bool)
     inner[14:-14, 14:-14] = True
     return views, inner & (cv2.dilate(np.abs(cv2.Laplacian(1 / views[0].depth, -1)), np.ones((21, 21))) < 1e-4)
@@ -101,7 +101,9 @@ def test_rigid_jacobians_of_brightness_and_plane_distance(method):
 def test_rigid_jacobians_in_torch(method):
     forward = method == "lucas-kanade"
     views, inner = smooth_views(moved=forward)
-    both = Views(*(torch.tensor(np.array([getattr(v, name) for v in views])).double() for name in Views._fields))
+    both = RgbdBatch(
+        *(torch.tensor(np.array([getattr(v, name) for v in views])).double() for name in RgbdBatch._fields)
+    )
     level = TensorLevel(both, both.grey[:, None], 0, Settings(method=method), None, None, torch.zeros(1))
     warp = torch.tensor(room.SMALL if forward else np.eye(4))[None]
     jacobian = (level._forward_jacobian(warp) if forward else level.jacobian)[0].permute(3, 2, 0, 1).numpy()

@@ -1,7 +1,6 @@
-"""Alignment in torch: batches of tensors, through which gradients flow, and the learned method for arrays."""
+"""Alignment in torch: batches of tensors, through which gradients flow."""
 
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,17 +8,16 @@ import torch
 from torch import Tensor
 
 from stabilize.alignment import views
-from stabilize.alignment.learned.modules import ARCHITECTURE, Aligner
-from stabilize.alignment.learned.unrolled import Views, unroll
+from stabilize.alignment.learned.loading import network_for
+from stabilize.alignment.learned.unrolled import RgbdBatch, unroll
 from stabilize.alignment.result import Alignment
 from stabilize.alignment.rgbd import search
 from stabilize.alignment.rgbd.pair import refined, starts_for
 from stabilize.alignment.rgbd.surface import Surface, Transforms, pyramid
-from stabilize.alignment.settings import MIN_SIDE_PX, Settings, module_letters
+from stabilize.alignment.settings import MIN_SIDE_PX, Settings
 from stabilize.alignment.verdict import judge
-from stabilize.alignment.views import Image, NoDepthError, View
-from stabilize.errors import InputError, WeightsError
-from stabilize.networks import store
+from stabilize.alignment.views import NoDepthError, RgbdFrame
+from stabilize.errors import InputError
 
 
 def align_tensors(
@@ -51,7 +49,7 @@ def align_tensors(
     start = None
     if settings.start == "search":
         start = first.grey.new_tensor(np.array([refined(pairs, starts[0], Settings()) for pairs, starts in on_cpu()]))
-    estimate = unroll(moving, second, settings, _network(settings, device, first.grey.dtype), start)
+    estimate = unroll(moving, second, settings, network_for(settings, device, first.grey.dtype), start)
     transforms, chosen = estimate.transforms[-1], 0 if tensors[1].ndim == 2 else slice(None)
 
     def verdicts() -> tuple[Tensor, Any]:
@@ -63,41 +61,7 @@ def align_tensors(
     return Alignment(transforms[chosen], verdicts, estimate.weights[chosen])
 
 
-@torch.no_grad()
-def refine_views(first: View, second: View, settings: Settings, start: Transforms | None) -> tuple[Transforms, Image]:
-    """Run the learned method on one pair of arrays, on the CPU, and return its transform and weights."""
-
-    def batch(array: Any) -> Tensor:
-        return torch.tensor(array[None], dtype=torch.float32)
-
-    estimate = unroll(
-        Views(batch(first.grey), batch(first.followed_depth), batch(first.camera)),
-        Views(batch(second.grey), batch(second.depth), batch(second.camera)),
-        settings,
-        _network(settings, torch.device("cpu"), torch.float32),
-        None if start is None else batch(start),
-    )
-    return estimate.transforms[-1][0].double().numpy(), estimate.weights[0].numpy()
-
-
-def _network(settings: Settings, device: torch.device, dtype: torch.dtype) -> Aligner | None:
-    if settings.method != "learned":
-        return None
-    path = store.locate(settings.weights, "aligner")
-    return _loaded(path, path.stat().st_mtime_ns, settings.modules, device, dtype)
-
-
-@lru_cache(maxsize=4)
-def _loaded(path: Path, _modified_ns: int, modules: str | None, device: torch.device, dtype: torch.dtype) -> Aligner:
-    network = store.load(path, "aligner", {ARCHITECTURE: Aligner})
-    if modules is not None:
-        if missing := sorted(set(module_letters(modules)) - set(network.letters)):
-            raise WeightsError(f"{path} holds no module {' or '.join(missing)}")
-        network.keep(module_letters(modules))
-    return network.to(device, dtype).requires_grad_(False)
-
-
-def _checked(colour: Tensor, depth: Tensor, camera: Any, depth_scale: float | None, which: str) -> Views:
+def _checked(colour: Tensor, depth: Tensor, camera: Any, depth_scale: float | None, which: str) -> RgbdBatch:
     """Return a batch of views in floating point and metres, with the checks that arrays get."""
     colour_name, depth_name = f"the {which} picture", f"the {which} depth"
     dtype = torch.float64 if torch.float64 in (colour.dtype, depth.dtype) else torch.float32
@@ -111,7 +75,7 @@ def _checked(colour: Tensor, depth: Tensor, camera: Any, depth_scale: float | No
     medians = torch.where(metres > 0, metres.detach(), torch.nan).flatten(1).nanmedian(1).values
     for median in medians[medians.isfinite()].tolist():
         views.check_plausible(median, depth_scale, depth_name)
-    return Views(grey, metres, _cameras(camera, grey))
+    return RgbdBatch(grey, metres, _cameras(camera, grey))
 
 
 def _maps(tensor: Tensor, name: str) -> Tensor:
@@ -155,7 +119,9 @@ def _check_alike(maps: Tensor, others: Tensor, name: str, other_name: str) -> No
         raise InputError(f"batches differ: {name} has {len(maps)} but {other_name} has {len(others)}")
 
 
-def _pyramids(batch: Views, masks: Tensor | None) -> list[list[Surface]]:
+def _pyramids(batch: RgbdBatch, masks: Tensor | None) -> list[list[Surface]]:
     greys, depths, cameras = (each.detach().float().cpu().numpy() for each in batch)
     followed = [None] * len(greys) if masks is None else masks.cpu().numpy()
-    return [pyramid(View(*parts)) for parts in zip(greys, depths, cameras.astype(np.float64), followed, strict=True)]
+    return [
+        pyramid(RgbdFrame(*parts)) for parts in zip(greys, depths, cameras.astype(np.float64), followed, strict=True)
+    ]

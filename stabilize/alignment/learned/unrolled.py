@@ -25,25 +25,25 @@ NOISE_FLOORS = (1e-3, 1e-4)  # of brightness, and of distance as a share of dept
 TRIAL_POINTS = 1200  # module C tries its proposals on about this many
 
 
-class Views(NamedTuple):
+class RgbdBatch(NamedTuple):
     """A batch of RGB-D pictures."""
 
     grey: Tensor  # (batch, height, width), 0 to 1
     depth: Tensor  # (batch, height, width), 0 where missing
     camera: Tensor  # (batch, 4)
 
-    def resized(self, height: int, width: int) -> "Views":
+    def resized(self, height: int, width: int) -> "RgbdBatch":
         """Return the views averaged down. Holes take no part in the average."""
         maps = torch.stack([self.grey, self.depth, (self.depth > 0).to(self.depth.dtype)], 1)
         grey, depth, known = F.interpolate(maps, (height, width), mode="area").unbind(1)
         camera = resize_camera(self.camera, width / maps.shape[3], height / maps.shape[2])
-        return Views(grey, depth / known.clamp(min=1e-6), camera)
+        return RgbdBatch(grey, depth / known.clamp(min=1e-6), camera)
 
-    def halved(self) -> "Views":
+    def halved(self) -> "RgbdBatch":
         """Return the next level of the pyramid."""
         height, width = (side // 2 for side in self.grey.shape[1:])
         even = (..., slice(2 * height), slice(2 * width))
-        return Views(self.grey[even], self.depth[even], self.camera).resized(height, width)
+        return RgbdBatch(self.grey[even], self.depth[even], self.camera).resized(height, width)
 
 
 class Estimate(NamedTuple):
@@ -54,7 +54,7 @@ class Estimate(NamedTuple):
 
 
 def unroll(
-    first: Views, second: Views, settings: Settings, network: Aligner | None = None, start: Tensor | None = None
+    first: RgbdBatch, second: RgbdBatch, settings: Settings, network: Aligner | None = None, start: Tensor | None = None
 ) -> Estimate:
     """Find the transforms that take points from the first cameras to the second.
 
@@ -62,7 +62,7 @@ def unroll(
     """
     network = network or Aligner("none")
     unit = first.depth.sum((1, 2)) / (first.depth > 0).sum((1, 2)).clamp(min=1) + 1e-6
-    both = Views(*map(torch.cat, zip(first, second, strict=True)))
+    both = RgbdBatch(*map(torch.cat, zip(first, second, strict=True)))
     pyramid = [both._replace(depth=both.depth / unit.repeat(2)[:, None, None])]
     while len(pyramid) < LEVELS:
         pyramid.append(pyramid[-1].halved())
@@ -97,7 +97,7 @@ class TensorLevel:
 
     def __init__(
         self,
-        views: Views,
+        views: RgbdBatch,
         features: Tensor,
         index: int,
         settings: Settings,

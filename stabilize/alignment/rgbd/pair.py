@@ -25,7 +25,7 @@ def align_pyramids(first: list[Surface], second: list[Surface], settings: Settin
     pairs = search.paired(first, second)
     starts, weights = starts_for(pairs, settings), None
     if settings.method == "learned":
-        from stabilize.alignment.learned.tensors import refine_views
+        from stabilize.alignment.learned.arrays import refine_views
 
         start = refined(pairs, starts[0], Settings()) if settings.start == "search" else None
         transform, weights = refine_views(first[0].view, second[0].view, settings, start)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stabilize.alignment.rgbd import tum
 from stabilize.alignment.rgbd.rigid import between
-from stabilize.alignment.views import NoDepthError, View, check_same_size, make_view, read_picture
+from stabilize.alignment.views import NoDepthError, RgbdFrame, check_same_size, make_view, read_picture
 from stabilize.errors import InputError, OptionError
 
 
@@ -42,7 +42,7 @@ class Recording:
     def __len__(self) -> int:
         return len(self.colours)
 
-    def view(self, index: int, size: int) -> View:
+    def view(self, index: int, size: int) -> RgbdFrame:
         """Read a frame. NoDepthError means that this frame cannot be aligned, though others may."""
         paths = self.colours[index], self.depths[index], self.masks[index] if self.masks else None
         if paths[1] is None or (self.masks and paths[2] is None):

@@ -14,7 +14,7 @@ from stabilize.alignment.rgbd.recording import Recording
 from stabilize.alignment.rgbd.rigid import between, end_point_error, pose_error
 from stabilize.alignment.rgbd.surface import Surface, pyramid
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.views import NoDepthError, View
+from stabilize.alignment.views import NoDepthError, RgbdFrame
 from stabilize.core.files import StrPath, whole_file
 from stabilize.core.progress import Progress, counted, silent
 from stabilize.core.threads import mapped
@@ -35,7 +35,7 @@ class Errors:
     epe_cm: float | None  # 3D end-point error; None if the first frame has no depth
 
     @classmethod
-    def of(cls, transform: tum.Transform, truth: tum.Transform, first: View | None) -> "Errors":
+    def of(cls, transform: tum.Transform, truth: tum.Transform, first: RgbdFrame | None) -> "Errors":
         """Measure a transform that starts at the view `first`."""
         metres, degrees = pose_error(transform, truth)
         epe_cm = 100 * float(end_point_error(transform, truth, first.followed_depth, first.camera)) if first else None

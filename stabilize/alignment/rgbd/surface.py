@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from stabilize.alignment.rgbd.rigid import from_twist, turn_deg
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.views import Image, View
+from stabilize.alignment.views import Image, RgbdFrame
 from stabilize.core.contrast import normalised
 from stabilize.motion.solver import Normal
 
@@ -39,7 +39,7 @@ COARSEST_SIDE_PX = 6
 class Surface:
     """One size of a view: about `count` of its points, to be moved, and maps in which another view's are looked up."""
 
-    def __init__(self, view: View, count: int) -> None:
+    def __init__(self, view: RgbdFrame, count: int) -> None:
         self.view, self.count = view, count
         self.grey = cv2.GaussianBlur(view.grey, (3, 3), SOFTENING_PX)
         known = (view.depth > 0).astype(np.float32)
@@ -131,7 +131,7 @@ class Surface:
         return np.array([a, b, c, y * c - z * b, z * a - x * c, x * b - y * a])
 
 
-def pyramid(view: View) -> list[Surface]:
+def pyramid(view: RgbdFrame) -> list[Surface]:
     """Return a view at every size, finest first. A sequence uses each frame's in two pairs."""
     levels = [Surface(view, min(FINEST_POINTS_A_PIXEL * max(view.grey.shape), MAX_POINTS))]
     while view.grey.size > 2 * COARSEST_PIXELS and min(view.grey.shape) >= 2 * COARSEST_SIDE_PX:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stabilize.alignment.learned.unrolled import Views
+from stabilize.alignment.learned.unrolled import RgbdBatch
 from stabilize.alignment.rgbd import tum
 from stabilize.alignment.rgbd.recording import Recording
 from stabilize.alignment.rgbd.rigid import between
@@ -28,14 +28,14 @@ MIN_SUBJECT_SHARE = 0.02  # of the picture; a subject smaller than this is not f
 class Pairs(NamedTuple):
     """A batch to learn from."""
 
-    first: Views
-    second: Views
+    first: RgbdBatch
+    second: RgbdBatch
     truth: Tensor  # (batch, 4, 4)
 
 
 def joined(one: Pairs, other: Pairs) -> Pairs:
     """Return two batches as one."""
-    first, second = (Views(*map(torch.cat, zip(one[side], other[side], strict=True))) for side in (0, 1))
+    first, second = (RgbdBatch(*map(torch.cat, zip(one[side], other[side], strict=True))) for side in (0, 1))
     return Pairs(first, second, torch.cat([one.truth, other.truth]))
 
 
@@ -51,7 +51,7 @@ def generated(
     views, poses = [], []
     for shot, depth in ((first, first.depth * (first.subject | ~follow)), (second, second.depth)):
         grey = sum(float(share) * shot.rgb[:, channel] for channel, share in enumerate(LUMA))
-        views.append(Views(torch.as_tensor(grey), depth, world.camera))
+        views.append(RgbdBatch(torch.as_tensor(grey), depth, world.camera))
         poses.append(torch.where(follow, between(shot.camera_pose, shot.subject_pose), shot.camera_pose))
     return Pairs(views[0], views[1], between(*poses))
 
@@ -88,7 +88,7 @@ class Recorded:
         for side, rows in enumerate(self.pairs[chosen].unbind(1)):
             maps = self.maps[rows].float()
             gain = 1 + 0.05 * torch.randn(count, 1, 1, generator=generator, device=generator.device)
-            views.append(Views((maps[:, 0] * gain).clamp(0, 1), maps[:, 1 + side], self.cameras[rows]))
+            views.append(RgbdBatch((maps[:, 0] * gain).clamp(0, 1), maps[:, 1 + side], self.cameras[rows]))
         return Pairs(views[0], views[1], self.truths[chosen])
 
 

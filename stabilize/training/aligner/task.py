@@ -7,14 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from stabilize.alignment.learned.modules import ARCHITECTURE, Aligner
-from stabilize.alignment.learned.unrolled import Estimate, Views, unroll
+from stabilize.alignment.learned.unrolled import Estimate, RgbdBatch, unroll
 from stabilize.alignment.rgbd.rigid import end_point_error
 from stabilize.alignment.settings import MAX_SIZE_PX, MIN_SIDE_PX, WORKING_SIZE_PX, Settings
 from stabilize.errors import OptionError
 from stabilize.networks import store
 from stabilize.options import check_range
-from stabilize.training.aligner import pairs as rgbd_pairs
-from stabilize.training.aligner.pairs import Pairs, Recorded
+from stabilize.training.aligner.pairs import Pairs, Recorded, generated, joined
 from stabilize.training.scenes.photos import load_photos
 from stabilize.training.scenes.rgbd_world import PHOTO_PX
 from stabilize.training.task import Config, Task, Validation
@@ -55,8 +54,8 @@ def task(config: Config) -> Task:
         real = int(size * recorded_share + torch.rand(())) if recorded else 0
         if recorded and real == size:
             return recorded.sample(size, generator)
-        made = rgbd_pairs.generated(size - real, generator, photos, object_share=object_share, size=side)
-        return rgbd_pairs.joined(made, recorded.sample(real, generator)) if recorded and real else made
+        made = generated(size - real, generator, photos, object_share=object_share, size=side)
+        return joined(made, recorded.sample(real, generator)) if recorded and real else made
 
     objective: Any = None
 
@@ -76,7 +75,7 @@ def task(config: Config) -> Task:
         for name, share in (("object_epe_cm", 1.0), ("camera_epe_cm", 0.0)):
             generator, errors = torch.Generator(config.device).manual_seed(VALIDATION_SEED), []
             for _ in range(VALIDATION_BATCHES):
-                pairs = rgbd_pairs.generated(config.batch or 4, generator, other_photos, object_share=share, size=side)
+                pairs = generated(config.batch or 4, generator, other_photos, object_share=share, size=side)
                 estimate = unroll(pairs.first, pairs.second, AS_PUBLISHED, average)
                 errors.append(_errors(estimate, pairs)[-1])
             scores[name] = 100 * float(torch.cat(errors).mean())
@@ -108,7 +107,7 @@ class _Objective(nn.Module):
                 module.register_forward_hook(_limit_gradients)
 
     def forward(self, *tensors: Tensor) -> Tensor:
-        pairs = Pairs(Views(*tensors[:3]), Views(*tensors[3:6]), tensors[6])
+        pairs = Pairs(RgbdBatch(*tensors[:3]), RgbdBatch(*tensors[3:6]), tensors[6])
         return _errors(unroll(pairs.first, pairs.second, AS_PUBLISHED, self.network), pairs).sum(0).mean()
 
 

@@ -10,13 +10,13 @@ from torch.nn import functional as F
 
 from stabilize.core.progress import counted
 from stabilize.errors import InputError
-from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.methods.dgp import pair_folder
 from stabilize.networks import frozen_refiner
 from stabilize.networks.frozen import load_module
 from stabilize.networks.refiner import NEIGHBOURS, Refiner
 from stabilize.networks.stabilizer import Stabilizer, luma
 from stabilize.options import check_range
-from stabilize.training.refiner import pairs as refiner_pairs
+from stabilize.training.refiner import pairs
 from stabilize.training.refiner.pairs import PASSES, Examples
 from stabilize.training.scenes.photos import load_photos
 from stabilize.training.task import Config, Task, Validation
@@ -109,7 +109,7 @@ def prepared(interpolator: Stabilizer, chunks: Iterable[Examples]) -> Batch:
     """Align the neighbours of all examples. Every other chunk gets coarser flow, as large frames do in the cycle."""
     found = []
     for index, (degraded, truth, neighbours) in enumerate(chunks):
-        moved = refiner_pairs.aligned(interpolator, degraded, neighbours, shrink=1 + index % 2)
+        moved = pairs.aligned(interpolator, degraded, neighbours, shrink=1 + index % 2)
         found.append([part.half() for part in (degraded, truth, moved)])
     return Batch(*map(torch.cat, zip(*found, strict=True)))
 
@@ -119,15 +119,15 @@ def generated(tiles: Tensor, interpolator: Stabilizer, count: int, seed: int) ->
     chunk = max(1, min(count // 6, 128 if tiles.is_cuda else 8))
     for index in range(max(1, count // chunk)):
         passes, size = PASSES[index % len(PASSES)], (PATCH_PX, PATCH_PX)
-        yield refiner_pairs.make(tiles, interpolator, count=chunk, size=size, passes=passes, seed=seed * 65_537 + index)
+        yield pairs.make(tiles, interpolator, count=chunk, size=size, passes=passes, seed=seed * 65_537 + index)
 
 
 def _stored(folder: Path, most: int, device: torch.device) -> Iterator[Examples]:
-    usable = [pair for pair in pairs.usable(folder, "refiner") if min(pair.width, pair.height) >= PATCH_PX]
+    usable = [pair for pair in pair_folder.usable(folder, "refiner") if min(pair.width, pair.height) >= PATCH_PX]
     if not usable:
         raise InputError(f"{folder} holds no refiner pairs of {PATCH_PX} px or more; `synth --kind refiner` makes them")
     for pair in usable[:most]:
-        yield Examples(*(part.to(device) for part in refiner_pairs.read(folder, pair, PATCH_PX)))
+        yield Examples(*(part.to(device) for part in pairs.read(folder, pair, PATCH_PX)))
 
 
 def _varied(batch: Batch) -> Batch:
@@ -138,7 +138,7 @@ def _varied(batch: Batch) -> Batch:
     """
     degraded, truth, neighbours = batch
     paper, share, limit, across, down, excess = torch.rand(6, len(truth), 1, 1, 1, device=truth.device)
-    soft = refiner_pairs.softened(truth, 0.5 * torch.cat((across, down), 1))
+    soft = pairs.softened(truth, 0.5 * torch.cat((across, down), 1))
     centre = torch.lerp(truth, soft, 1.5 * excess - 0.25)
     miss = F.avg_pool2d(luma(degraded - truth).square(), 5, 1, 2)
     taken = torch.where(paper < AS_IN_THE_PAPER, 1, share / (1 + miss / (AGREEMENT * 10**limit) ** 2) ** 2)

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.methods.dgp import pair_folder
 from stabilize.networks.stabilizer import WINDOW
-from stabilize.training.scenes import layers as scenes
+from stabilize.training.scenes import layers
 from stabilize.training.scenes.photos import load_photos
 from stabilize.training.stabilizer import footage
 from stabilize.training.stabilizer.clips import Clips, joined, windows
@@ -42,9 +42,9 @@ class Source:
         parts = ((self.real, real), (self.generated, count - real))
         return joined([draw(seed, size) for draw, size in parts if size])
 
-    def scenes(self, seed: int, count: int) -> scenes.Scenes:
+    def scenes(self, seed: int, count: int) -> layers.Scenes:
         """Draw the scenes that `generated` renders."""
-        return scenes.draw(self.photos, count=count, frames=self.length, size=(self.patch, self.patch), seed=seed)
+        return layers.draw(self.photos, count=count, frames=self.length, size=(self.patch, self.patch), seed=seed)
 
     def generated(self, seed: int, count: int) -> Clips:
         """Render scenes. A target is the view from its window's mean position, which is all that five frames tell."""
@@ -111,7 +111,7 @@ def load(config: Config, *, patch: int, length: int, frames: int) -> Data:
     notes = [f"there is no {folder}/, so training on {origin}"]
     if shots:
         origin = f"{_frames(shots)} frames of pairs, and {origin}"
-        total = sum(pair.frames for pair in pairs.usable(folder))
+        total = sum(pair.frames for pair in pair_folder.usable(folder))
         notes = [f"training on {origin}", f"{folder} has {total} frames, of which {_frames(held_out)} are held out"]
         if total > frames:
             notes.append(f"only the start of each pair is read; --set frames={total} reads more")

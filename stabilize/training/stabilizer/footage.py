@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from stabilize.core.files import writing
 from stabilize.core.progress import Progress, counted
 from stabilize.errors import InputError
-from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.methods.dgp import pair_folder
 from stabilize.networks.stabilizer import WINDOW
 
 Frames = NDArray[np.uint8]  # (frames, height, width, 3)
@@ -57,7 +57,7 @@ class Reader:
 
     def shots(self, folder: Path) -> list[Shot]:
         """Return the shots of a pair folder's usable twins."""
-        usable, shots = pairs.usable(folder), []
+        usable, shots = pair_folder.usable(folder), []
         clips = self._decoded([pair.path(folder, role) for pair in usable for role in ROLES], len(usable))
         for pair, unstable, stable in zip(usable, clips[::2], clips[1::2], strict=True):
             if unstable.shape != stable.shape:
@@ -75,8 +75,8 @@ class Reader:
 
         if not folder.is_dir():
             raise InputError(f"--stable {folder} is not a folder")
-        if (folder / pairs.MANIFEST).exists():
-            paths = {pair.name: pair.path(folder, "stable") for pair in pairs.usable(folder)}
+        if (folder / pair_folder.MANIFEST).exists():
+            paths = {pair.name: pair.path(folder, "stable") for pair in pair_folder.usable(folder)}
         else:
             found = {path.relative_to(folder): path for path in video.find_clips(folder)}
             paths = {name.as_posix(): path for name, path in found.items() if not _is_shaky(name)}

@@ -13,7 +13,7 @@ from stabilize.training.stabilizer.footage import MIDDLE
 from stabilize.training.stabilizer.objective import Objective
 from stabilize.training.stabilizer.stages import RECIPES
 from stabilize.training.task import Config
-from tests.training import backbone_files
+from tests.training.stabilizer import backbone_files
 
 SIDE, FRAMES = 32, 8
 TERMS = sorted({(arch, name) for arch, stages in RECIPES.items() for stage in stages for name in stage.weights})

@@ -7,7 +7,7 @@ import torch
 
 from stabilize import video
 from stabilize.errors import InputError
-from stabilize.methods.dgp import pair_folder as pairs
+from stabilize.methods.dgp import pair_folder
 from stabilize.training.stabilizer import data, footage
 from stabilize.training.stabilizer.clips import Clips, augmented
 from stabilize.training.task import Config
@@ -33,8 +33,10 @@ def write_pairs(folder, clips, **fields):
         files = {role: f"{name}/{role}" for role in footage.ROLES}
         for path in files.values():
             video.write_rgb(folder / path, pictures, fps=30)
-        entries.append(pairs.Pair(name=name, files=files, frames=len(pictures), width=64, height=48, fps=30, **fields))
-    pairs.write(folder, entries)
+        entries.append(
+            pair_folder.Pair(name=name, files=files, frames=len(pictures), width=64, height=48, fps=30, **fields)
+        )
+    pair_folder.write(folder, entries)
     return folder
 
 

@@ -1,18 +1,13 @@
-"""The scene generator, its photos, and the loss that the stabilization network learns from."""
+"""The scene generator."""
 
 from dataclasses import replace
 
-import cv2
-import numpy as np
-import pytest
 import torch
 
-from stabilize.errors import InputError
 from stabilize.networks.frozen import load_module
-from stabilize.networks.stabilizer import WINDOW, Stabilizer, warp
+from stabilize.networks.stabilizer import WINDOW, warp
 from stabilize.training.scenes.layers import Style, draw
 from stabilize.training.scenes.photos import load_photos
-from stabilize.training.stabilizer.pair_loss import pair_loss
 
 PHOTOS = load_photos(side=128)
 NONE = (0.0, 0.0)
@@ -65,31 +60,3 @@ def test_the_network_moves_the_middle_frame_to_its_windows_average():
     average = drawn.shaky_states.mT @ torch.tensor(WINDOW)
     frames, target = drawn.shaky(), replace(drawn, stable_states=average[:, None]).stable()[:, 0]
     assert inner_error(load_module()(frames), target) < inner_error(frames[:, 2], target) / 3
-
-
-def test_the_pair_loss_ranks_trained_weights_first_and_reaches_every_weight():
-    drawn, losses = scenes(count=8), []
-    for model in (load_module(), Stabilizer()):
-        torch.manual_seed(0)
-        losses.append(pair_loss(model, drawn.shaky(), drawn.clean())[0])
-    assert losses[0] < losses[1]
-    losses[1].backward()
-    assert all(value.grad.abs().sum() > 0 for value in model.parameters())
-
-
-def test_photos_are_read_as_rgb_under_any_name(tmp_path):
-    (tmp_path / "Grüße").mkdir()
-    blue = np.full((150, 200, 3), (255, 0, 0), np.uint8)
-    (tmp_path / "Grüße" / "A.PNG").write_bytes(cv2.imencode(".png", blue)[1].tobytes())
-    (tmp_path / "._A.jpg").write_bytes(b"a Mac's resource fork")
-    tiles = load_photos(tmp_path, side=64)
-    assert tiles.shape == (5, 3, 64, 64)
-    assert tiles.mean((0, 2, 3)).tolist() == pytest.approx([0, 0, 1], abs=1e-3)
-
-
-def test_photos_that_are_missing_or_damaged_fail(tmp_path):
-    with pytest.raises(InputError, match="holds no photos"):
-        load_photos(tmp_path)
-    (tmp_path / "a.jpg").touch()
-    with pytest.raises(InputError, match=r"a\.jpg is not a readable photo"):
-        load_photos(tmp_path)

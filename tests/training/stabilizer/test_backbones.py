@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from stabilize.errors import WeightsError
 from stabilize.networks import hub
 from stabilize.training.stabilizer import backbones
-from tests.training import backbone_files
+from tests.training.stabilizer import backbone_files
 
 
 def saved(network, path):

@@ -8,7 +8,7 @@ import pytest
 from stabilize.alignment.api import align
 from stabilize.alignment.rgbd.surface import Surface, SurfaceLevel, look
 from stabilize.alignment.settings import Settings
-from stabilize.alignment.views import View
+from stabilize.alignment.views import RgbdFrame
 from stabilize.errors import InputError, OptionError
 from tests.alignment import room
 from tests.alignment.room import SMALL, error, motion, pair
@@ -72,7 +72,7 @@ def test_a_mask_follows_the_object_and_not_the_camera(shift):
 
 
 def test_points_behind_the_second_surface_are_hidden():
-    views = (View(*room.shoot(box=box)[:2], np.array(room.camera())) for box in (None, room.BOX))
+    views = (RgbdFrame(*room.shoot(box=box)[:2], np.array(room.camera())) for box in (None, room.BOX))
     first, second = (Surface(view, 160 * 120) for view in views)
     visible = SurfaceLevel(first, second, Settings()).residuals(look(first, second, np.eye(4)))[1][0]
     np.testing.assert_array_equal(visible.reshape(120, 160)[1:-1, 1:-1], ~room.shoot()[2][1:-1, 1:-1])

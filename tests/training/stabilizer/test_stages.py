@@ -12,7 +12,7 @@ from stabilize.networks import store
 from stabilize.training.loop import train
 from stabilize.training.stabilizer import stages, validation
 from stabilize.training.task import Config
-from tests.training import backbone_files
+from tests.training.stabilizer import backbone_files
 
 TINY = {"patch": 72}
 
