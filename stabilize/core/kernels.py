@@ -7,12 +7,16 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from stabilize.core.kernel_cache import KernelCache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
     """Compile a function on first use and keep it on disk. It runs without the GIL, so threads overlap."""
-    return cast(F, njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
+    compiled = njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    compiled._cache = KernelCache(function)
+    return cast(F, compiled)
 
 
 def inlined(function: F) -> F:
