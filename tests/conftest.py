@@ -1,6 +1,5 @@
 """Fixtures for running the product in the tests' own process."""
 
-import signal
 import sys
 from dataclasses import dataclass
 
@@ -26,10 +25,8 @@ def cli(monkeypatch, capfd):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["stabilize", *map(str, arguments)])
         capfd.readouterr()
-        handler = signal.getsignal(signal.SIGTERM)
         with pytest.raises(SystemExit) as end:
             main()
-        signal.signal(signal.SIGTERM, handler)
         return Ended(end.value.code or 0, *capfd.readouterr())
 
     return run

@@ -20,13 +20,14 @@ import stabilize
 from stabilize import OutputError
 from tests.clips import make_clip, numbered, probe
 
-# The real program, with a method that stalls after some frames, so that a test can end it part-way.
+# The real program, with a method that stalls until its standard input ends, so that a test can end it part-way.
 STALLING = """
-import sys, time, stabilize.methods, stabilize.cli.app
+import select, stabilize.methods, stabilize.cli.app
 def stall(clip, options, progress, on_motion):
     yield from clip.frames()
     print("stalled", flush=True)
-    time.sleep(60)
+    while not select.select([0], [], [], 0.05)[0]:
+        pass
 stabilize.methods.stabilized = stall
 stabilize.cli.app.main()
 """
@@ -140,26 +141,41 @@ def test_no_name_or_playlist_opens_an_address(clip, tmp_path, unmoved, cli):
             server.accept()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
+def stalled_run(ignoring=None):
+    def prepare():  # A shell's background jobs ignore some signals.
+        for ending in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(ending, signal.SIG_IGN if ending == ignoring else signal.SIG_DFL)
+
+    command = [sys.executable, "-c", STALLING, "run", "in.mp4", "-o", "out.mp4", "--overwrite"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = subprocess.Popen(command, **pipes, text=True, preexec_fn=prepare)
+    assert process.stdout.readline() == "stalled\n"
+    return process
+
+
+@pytest.mark.parametrize(
+    "ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL], ids=lambda ending: ending.name
+)
 def test_an_ended_run_leaves_the_earlier_output_and_nothing_that_looks_finished(clip, tmp_path, ending):
     (tmp_path / "out.mp4").write_text("earlier")
     before = contents(tmp_path)
-    with subprocess.Popen(
-        [sys.executable, "-c", STALLING, "run", "in.mp4", "-o", "out.mp4", "--overwrite"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background jobs ignore it.
-    ) as process:
-        assert process.stdout.readline() == "stalled\n"
+    with stalled_run() as process:
         process.send_signal(ending)
-        message = process.communicate(timeout=30)[1]
+        process.wait(30)
+        message = process.stderr.read()
     after = contents(tmp_path)
     assert {name: after[name] for name in before} == before
     if ending == signal.SIGKILL:
         assert [(name[0], name[-8:]) for name in after.keys() - before.keys()] == [(".", ".partial")]
     else:
         assert (process.returncode, message.strip(), after) == (130, "interrupted", before)
+
+
+def test_under_nohup_a_run_outlives_its_terminal(clip, tmp_path):
+    with stalled_run(ignoring=signal.SIGHUP) as process:
+        process.send_signal(signal.SIGHUP)
+        process.communicate(timeout=30)
+    assert (process.returncode, len(probe(tmp_path / "out.mp4").frames)) == (0, 8)
 
 
 @pytest.mark.parametrize("name", ["out.mp4", "out.mkv", "frames"])

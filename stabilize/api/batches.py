@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from stabilize.api.jobs import Outcome, run_jobs
-from stabilize.api.naming import Job, is_batch, output_for, plan_batch
+from stabilize.api.naming import Job, is_batch, output_for, plan_batch, refuse_pipes
 from stabilize.api.run import Result, run
 from stabilize.core.files import StrPath
 from stabilize.core.progress import Progress, silent
-from stabilize.errors import OptionError
+from stabilize.errors import OptionError, OutputError
 from stabilize.options import parse_settings
+from stabilize.video.containers import CONTAINERS
 from stabilize.video.encoders import find_encoder
 from stabilize.video.writer import Notify
 
@@ -34,16 +35,18 @@ def run_many(
     A clip whose output exists is skipped, unless `overwrite`: its outcome has neither result nor error.
     `save_motion` is a folder, which gets a JSON file for each clip.
     """
-    paths, folder = [Path(path) for path in inputs], None if output is None else Path(output)
+    refuse_pipes(*inputs, output, save_motion)
+    paths = [Path(path) for path in inputs]
     if not paths:
         raise OptionError("there are no inputs")
     _, _, encoding = parse_settings(settings)
     if encoding.codec:
         find_encoder(encoding.codec)
-    batch = is_batch(paths)
-    planned = plan_batch(paths, folder) if batch else [Job(paths[0], output_for(paths[0], output, encoding))]
-    if save_motion is not None:
-        planned = _with_motion(planned, Path(save_motion)) if batch else [replace(planned[0], motion=Path(save_motion))]
+    if is_batch(paths):
+        planned = plan_batch(paths, output, save_motion, overwrite=overwrite)
+    else:
+        motion = None if save_motion is None else Path(save_motion)
+        planned = [Job(paths[0], output_for(paths[0], output, encoding), motion)]
     if scheduler is not None and os.path.exists(weights := settings.get("weights") or ""):  # noqa: PTH110
         settings["weights"] = str(Path(weights).absolute())
     # A cluster's workers have a working folder of their own, and no way back for notes but the result.
@@ -63,12 +66,14 @@ class _Work:
     notify: Notify | None
 
     def __call__(self, job: Job, progress: Progress) -> Result | None:
-        output = self.base / job.output
-        if not self.overwrite and (output.is_file() or (output.is_dir() and any(output.iterdir()))):
+        clip, output = self.base / job.input, self.base / job.output
+        if not self.overwrite and (output.is_file() or any(output.glob("[!.]*"))):  # Unfinished work is hidden.
             return None
+        if output.is_dir() and output.suffix.lower() in CONTAINERS and not clip.is_dir():
+            raise OutputError(f"{job.output} is a folder; move it, or give another folder for the outputs")
         result = run(
-            self.base / job.input,
-            output,
+            clip,
+            f"{output}/" if clip.is_dir() else output,
             overwrite=self.overwrite,
             save_motion=job.motion and self.base / job.motion,
             progress=progress,
@@ -76,10 +81,3 @@ class _Work:
             **self.settings,
         )
         return replace(result, input=job.input, output=job.output)
-
-
-def _with_motion(planned: list[Job], folder: Path) -> list[Job]:
-    if folder.suffix.lower() in (".json", ".csv"):
-        raise OptionError(f"{folder} is a file's name; the motion of several clips needs a folder")
-    root = os.path.commonpath([job.output.absolute().parent for job in planned])
-    return [replace(job, motion=folder / f"{job.output.absolute().relative_to(root)}.json") for job in planned]

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -12,6 +11,7 @@ import typer
 from stabilize import __version__
 from stabilize.cli.console import say
 from stabilize.cli.help import Command, Group
+from stabilize.cli.surroundings import endings_as_interrupts, tolerant_streams
 from stabilize.errors import StabilizeError
 
 INTERRUPTED = 130  # the status that Typer gives Ctrl-C
@@ -55,18 +55,29 @@ def build(names: list[str]) -> typer.Typer:
 
 def main() -> None:
     """Run the command line."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` removes temporary files too
     if sys.argv[1:2] != ["train"]:  # Frames are spread over the cores already; these pools would only spin.
         for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
             os.environ.setdefault(name, "1")
-    try:
-        build([name for group in COMMANDS.values() for name in group if [name] == sys.argv[1:2]])()
-    except SystemExit as end:
-        if end.code == INTERRUPTED:
+    with tolerant_streams() as output, endings_as_interrupts():
+        status = _run_command()
+        output.flush()
+        if status == INTERRUPTED:
             say("interrupted")
-        raise
+        elif output.failure:
+            say(f"error: cannot write to standard output: {output.failure.strerror}")
+            status = 1
+    gc.freeze()  # Python would otherwise look every object over at the exit, for a tenth of a second.
+    sys.exit(status)
+
+
+def _run_command() -> int | str | None:
+    """Return the exit status."""
+    try:
+        return build([name for group in COMMANDS.values() for name in group if [name] == sys.argv[1:2]])()
+    except SystemExit as end:
+        return end.code
+    except KeyboardInterrupt:  # before Typer took over
+        return INTERRUPTED
     except StabilizeError as error:
         say(f"error: {error}")
-        sys.exit(1)
-    finally:
-        gc.freeze()  # Python would otherwise look every object over at the exit, for a tenth of a second.
+        return 1

@@ -27,12 +27,13 @@ Batch = partial(Option, rich_help_panel="Batches")
 def command(
     inputs: Annotated[list[str], Argument(metavar="INPUT", help="Videos, or folders of videos or of images.")],
     output: Annotated[
-        Path | None, Option("--output", "-o", help="A file or a folder.", show_default="NAME_stabilized.EXT")
+        str | None,
+        Option("--output", "-o", metavar="FILE|FOLDER/", help="Where to write.", show_default="NAME_stabilized.EXT"),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an output that exists.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     *,
-    save_motion: Annotated[Path | None, Output(metavar="FILE", help="Each frame's motion, as .json or .csv.")] = None,
+    save_motion: Annotated[str | None, Output(metavar="FILE", help="Each frame's motion, as .json or .csv.")] = None,
     jobs: Annotated[int, Batch(metavar="N", help="Clips to work on at once.")] = 1,
     scheduler: Annotated[str | None, Batch(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     **settings: Any,
@@ -41,12 +42,13 @@ def command(
     gc.disable()  # Imports leave no garbage, and looking for it takes a tenth of their time.
     from stabilize.api.batches import run_many
     from stabilize.api.jobs import MAX_WORKERS
-    from stabilize.api.naming import is_batch
+    from stabilize.api.naming import is_batch, refuse_pipes
     from stabilize.api.run import run
 
     gc.freeze()
     gc.enable()
     check_range("jobs", jobs, 1, MAX_WORKERS)
+    refuse_pipes(*inputs, output, save_motion)
     batch = is_batch([Path(name) for name in inputs])
     if scheduler is None and not batch:
         with progress_bars() as progress:
