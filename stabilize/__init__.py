@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# ONNX Runtime reads this as it is imported, and otherwise reports to its maker. Every path to it passes through here.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# ONNX Runtime and the Hub's client read these as they are imported, and otherwise report to their makers.
+# Every path to them passes through here, in a cluster's workers too.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 _HOMES = {
     "run": "api.run",

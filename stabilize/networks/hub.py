@@ -24,8 +24,9 @@ def fetch_model(reference: str, model: str) -> Path | None:
 
 def fetch(reference: str, name: str) -> Path | None:
     """Return a file of a repository, in the Hub's cache; None if the repository lacks it."""
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # for a program that imported the client before this package
     match = re.fullmatch(rf"{SCHEME}([\w.-]+/[\w.-]+)/?(?:@(\S+))?", reference)
     if not match:
         raise WeightsError(f"{reference} is not of the form hf://OWNER/REPO[@REVISION]")

@@ -23,13 +23,15 @@ OPSET = 17
 SEAL_BYTES = 76  # the length of the metadata entry that `write_graph` appends
 
 
+def may_have_gpu() -> bool:
+    """Return whether the machine shows signs of a GPU that torch could use."""
+    nvidia = any(Path(sign).exists() for sign in ("/dev/nvidiactl", "/dev/dxg", "C:/Windows/System32/nvcuda.dll"))
+    return nvidia or (sys.platform == "darwin" and platform.machine() == "arm64")
+
+
 def choose_device(device: Device) -> Literal["cpu", "cuda", "mps"]:
     """Return the device to run on. torch is imported only where the machine shows signs of a GPU, or one is named."""
-    hints = {
-        "cuda": any(Path(sign).exists() for sign in ("/dev/nvidiactl", "/dev/dxg", "C:/Windows/System32/nvcuda.dll")),
-        "mps": sys.platform == "darwin" and platform.machine() == "arm64",
-    }
-    if device == "cpu" or (device == "auto" and not any(hints.values())):
+    if device == "cpu" or (device == "auto" and not may_have_gpu()):
         return "cpu"
     import torch
 
@@ -79,6 +81,7 @@ def open_session(weights: Path, freeze: Callable[[], bytes]) -> onnxruntime.Infe
     graph = path.read_bytes() if path.is_file() else b""
     if not graph.endswith(_seal(weights, graph[:-SEAL_BYTES])):
         graph = freeze()
+    onnxruntime.disable_telemetry_events()  # for a program that imported it before this package
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
