@@ -11,14 +11,19 @@ from tests.clips import make_clip, probe
 
 # The real program, with a method that moves nothing and, as native libraries do, warns past Python.
 PROGRAM = """
-import contextlib, os, stabilize.methods, stabilize.cli.app
+import contextlib, os
+from stabilize.cli import app
 def unmoved(clip, *_):
     for frame in clip.frames():
         yield frame
         with contextlib.suppress(OSError):
             os.write(2, os.environb.get(b"WARNING", b""))
-stabilize.methods.stabilized = unmoved
-stabilize.cli.app.main()
+def build(names, real=app.build):  # so that the libraries load no sooner than they really do
+    import stabilize.methods
+    stabilize.methods.stabilized = unmoved
+    return real(names)
+app.build = build
+app.main()
 """
 needs_full = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no device that is always full")  # noqa: PTH110
 
