@@ -9,8 +9,8 @@ from stabilize.core.files import StrPath
 from stabilize.core.progress import Progress, counted, silent
 from stabilize.core.threads import ahead
 from stabilize.metrics.fidelity import paired_by_time
+from stabilize.metrics.prepared import Image, PreparedFrame, prepare, prepared_arrays
 from stabilize.metrics.scores import Scores, gather
-from stabilize.metrics.views import Image, View, array_views, view_of
 from stabilize.options import check_range
 
 if TYPE_CHECKING:
@@ -28,10 +28,10 @@ def score(path: StrPath, reference: StrPath | None = None, *, progress: Progress
 
 def score_clip(source: "Source", original: "Source | None" = None, *, progress: Progress = silent) -> Scores:
     """Score a clip that is open already, and may be part of a file."""
-    views = counted(_views(source), progress, "scoring", source.frame_count)
+    frames = counted(_prepared(source), progress, "scoring", source.frame_count)
     # Equal lengths pair in order, since some tools keep every frame but not its time.
     in_order = original is None or (source.frame_count and source.frame_count == original.frame_count)
-    scores = gather((zip_longest if in_order else paired_by_time)(views, _views(original) if original else ()))
+    scores = gather((zip_longest if in_order else paired_by_time)(frames, _prepared(original) if original else ()))
     losses = {"damaged": source.loss.describe(), "the reference is damaged": original and original.loss.describe()}
     return replace(scores, notes=(*scores.notes, *(f"{what}: {loss}" for what, loss in losses.items() if loss)))
 
@@ -39,8 +39,10 @@ def score_clip(source: "Source", original: "Source | None" = None, *, progress: 
 def score_arrays(frames: Iterable[Image], reference: Iterable[Image] | None = None, *, fps: float = 30) -> Scores:
     """Score uint8 pictures, RGB (height, width, 3) or grey (height, width). Reference frames pair in order."""
     check_range("fps", fps, 1e-3)
-    return gather(zip_longest(array_views(frames, fps), array_views(() if reference is None else reference, fps)))
+    return gather(
+        zip_longest(prepared_arrays(frames, fps), prepared_arrays(() if reference is None else reference, fps))
+    )
 
 
-def _views(source: "Source") -> Iterator[View]:
-    return ahead((view_of(frame, source.layout, source.signal.upright) for frame in source.frames()), depth=2)
+def _prepared(source: "Source") -> Iterator[PreparedFrame]:
+    return ahead((prepare(frame, source.layout, source.signal.upright) for frame in source.frames()), depth=2)

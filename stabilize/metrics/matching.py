@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.metrics.views import Image
+from stabilize.metrics.prepared import Image
 
 CORNERS = 160
 CORNER_SPACING_SHARE = 1 / 36  # of the long side; spreads the corners over the picture

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.metrics.matching import MIN_MATCHES, Points, corners, matched, track
-from stabilize.metrics.views import REPORTED_SIDE_PX, View
+from stabilize.metrics.prepared import REPORTED_SIDE_PX, PreparedFrame
 
 MIN_SHARE = 0.25  # of the corners; fewer can agree by chance, or be a logo that outlasts a cut
 CONSENSUS_PX = 3.0  # parallax keeps real scenes from fitting a rigid motion more closely
@@ -32,39 +32,39 @@ class Step:
     acceleration_px: float
 
 
-def measure_steps(views: Iterable[View]) -> Iterator[tuple[Step, Points]]:
+def measure_steps(frames: Iterable[PreparedFrame]) -> Iterator[tuple[Step, Points]]:
     """Yield each frame's step, and the corners in it that were followed."""
     before = arrival = None
     earlier = points = np.empty((0, 2), np.float32)
     age = found = 0
-    for view, after in pairwise(chain(views, [None])):
-        assert view is not None
+    for frame, after in pairwise(chain(frames, [None])):
+        assert frame is not None
         if age >= MAX_AGE_FRAMES or len(points) <= KEPT_SHARE * found:
-            points = corners(view.texture)
-            earlier, age, found = _track(view, before, points)[0], 0, len(points)
-        later, onward = _track(view, after, points)
-        yield _step(view, arrival, earlier + later - 2 * points), points
+            points = corners(frame.texture)
+            earlier, age, found = _track(frame, before, points)[0], 0, len(points)
+        later, onward = _track(frame, after, points)
+        yield _step(frame, arrival, earlier + later - 2 * points), points
         kept = matched(later)
-        before, arrival, earlier, points, age = view, onward, points[kept], later[kept], age + 1
+        before, arrival, earlier, points, age = frame, onward, points[kept], later[kept], age + 1
 
 
-def _step(view: View, arrival: Similarity | None, accelerations: Points) -> Step:
-    scale = REPORTED_SIDE_PX / max(view.size)
+def _step(frame: PreparedFrame, arrival: Similarity | None, accelerations: Points) -> Step:
+    scale = REPORTED_SIDE_PX / max(frame.size)
     move = (np.nan, np.nan, np.nan)
     if arrival is not None:
-        x, y = (arrival @ [*view.centre, 1] - view.centre) * scale
+        x, y = (arrival @ [*frame.centre, 1] - frame.centre) * scale
         move = (x, y, np.degrees(np.arctan2(arrival[1, 0], arrival[0, 0])))
     known = np.hypot(*accelerations[matched(accelerations)].T)
     measurable = arrival is not None and len(known) >= MIN_MATCHES
-    return Step(view.time_s, move, float(np.median(known)) * scale if measurable else np.nan)
+    return Step(frame.time_s, move, float(np.median(known)) * scale if measurable else np.nan)
 
 
-def _track(view: View, other: View | None, points: Points) -> tuple[Points, Similarity | None]:
+def _track(frame: PreparedFrame, other: PreparedFrame | None, points: Points) -> tuple[Points, Similarity | None]:
     """Return the points' places in `other` and the similarity that most of them share, if there is one."""
     lost = np.full_like(points, np.nan), None
     if other is None or len(points) < MIN_MATCHES:
         return lost
-    moved = track(view.texture, other.texture, points)
+    moved = track(frame.texture, other.texture, points)
     found = matched(moved)
     if found.sum() < max(MIN_MATCHES, MIN_SHARE * len(points)):
         return lost

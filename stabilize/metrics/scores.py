@@ -12,7 +12,7 @@ from stabilize.core.threads import ahead
 from stabilize.errors import InputError
 from stabilize.metrics.fidelity import Change, Comparison, Pair
 from stabilize.metrics.motion import MIN_STRETCH_FRAMES, Step, measure_steps, stability, stretches
-from stabilize.metrics.views import View
+from stabilize.metrics.prepared import PreparedFrame
 
 LISTED_RANGES = 6
 PATH_AXES = ("across (px)", "down (px)", "rotation (degrees)")
@@ -72,7 +72,7 @@ class Scores:
 
 
 def gather(pairs: Iterable[Pair]) -> Scores:
-    """Score a video given as its views, each beside its reference view if it has one."""
+    """Score a video given as its frames, each beside its reference frame if it has one."""
     steps, changes, longer_reference = _measured(pairs)
     if not steps:
         raise InputError("there are no frames to score")
@@ -113,7 +113,7 @@ def _measured(pairs: Iterable[Pair]) -> tuple[list[Step], dict[int, Change | Non
     """Return each frame's step, the change of each that has a reference, and whether the reference goes on longer."""
     waiting: deque[Pair] = deque()
 
-    def views() -> Iterator[View]:
+    def frames() -> Iterator[PreparedFrame]:
         for pair in pairs:
             waiting.append(pair)
             if pair[0] is None:
@@ -121,11 +121,11 @@ def _measured(pairs: Iterable[Pair]) -> tuple[list[Step], dict[int, Change | Non
             yield pair[0]
 
     steps, changes, comparison = [], {}, Comparison()
-    for index, (step, points) in enumerate(ahead(measure_steps(views()), depth=2)):
-        view, reference = waiting.popleft()
+    for index, (step, points) in enumerate(ahead(measure_steps(frames()), depth=2)):
+        frame, reference = waiting.popleft()
         steps.append(step)
-        if view and reference:
-            changes[index] = comparison.measure(view, reference, points)
+        if frame and reference:
+            changes[index] = comparison.measure(frame, reference, points)
     return steps, changes, bool(waiting)
 
 

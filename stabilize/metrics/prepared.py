@@ -20,7 +20,7 @@ Image = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
-class View:
+class PreparedFrame:
     """One frame, ready to be matched."""
 
     texture: Image  # the working picture without its shading, so that exposure does not matter
@@ -38,7 +38,7 @@ class View:
         return (np.array(self.size) - 1) / 2
 
 
-def view_of(frame: Frame, layout: Layout, upright: Callable[[Plane], Plane] = np.asarray) -> View:
+def prepare(frame: Frame, layout: Layout, upright: Callable[[Plane], Plane] = np.asarray) -> PreparedFrame:
     """Prepare a frame. `upright` turns a stored plane as players show it."""
     shape = np.array([layout.width * layout.pixel_aspect, layout.height])
     side = float(np.clip(shape.max(), SMALLEST_SIDE_PX, REPORTED_SIDE_PX))
@@ -49,10 +49,10 @@ def view_of(frame: Frame, layout: Layout, upright: Callable[[Plane], Plane] = np
     texture = cv2.addWeighted(grey, gain, shading, -gain, 128, dtype=cv2.CV_8U)
     white = layout.peak if layout.black[0] == 0 else 219 << (layout.depth - 8)
     luma = frame.planes[1 if layout.family == "rgb" else 0]
-    return View(np.ascontiguousarray(upright(texture)), upright(luma), white, frame.time_s)
+    return PreparedFrame(np.ascontiguousarray(upright(texture)), upright(luma), white, frame.time_s)
 
 
-def array_views(arrays: Iterable[Image], fps: float) -> Iterator[View]:
+def prepared_arrays(arrays: Iterable[Image], fps: float) -> Iterator[PreparedFrame]:
     """Prepare uint8 pictures of one size: RGB (height, width, 3) or grey (height, width)."""
     shape = None
     for index, array in enumerate(map(np.asarray, arrays)):
@@ -63,4 +63,4 @@ def array_views(arrays: Iterable[Image], fps: float) -> Iterator[View]:
             raise InputError(f"frame {index} has the shape {array.shape}, but the first has {shape}")
         # A copy either way: the caller may fill the same buffer again while this frame is still in use.
         grey = array.copy() if array.ndim == 2 else cv2.cvtColor(array, cv2.COLOR_RGB2GRAY)
-        yield view_of(Frame((grey,), index / fps), Layout(shape[1], shape[0], "gray", full_range=True))
+        yield prepare(Frame((grey,), index / fps), Layout(shape[1], shape[0], "gray", full_range=True))
