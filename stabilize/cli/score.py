@@ -1,31 +1,28 @@
 """`stabilize score`: how steady videos are, and what it cost them."""
 
-import csv
-import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stabilize.cli.console import print_json, printable, progress_bars, say
+from stabilize.cli.console import print_json, progress_bars, say
 from stabilize.core.files import check_output
 from stabilize.errors import InputError, OptionError
 
 if TYPE_CHECKING:
+    from stabilize.cli.score_report import Row
     from stabilize.core.progress import Progress
     from stabilize.metrics.dataset import References, Result
 
-MAX_COLUMNS = 2  # up to this many videos stand side by side; more get a row each
 MAX_PLOTTED = 10  # lines that have a colour of their own
-
-Row = dict[str, Any]
 
 
 def command(
     videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Videos, or folders of them.")],
     reference: Annotated[
         Path | None,
-        typer.Option(help="The original, or a folder of originals paired by name. Adds cropping and distortion."),
+        typer.Option(help="The original, or a folder of originals paired by name: tells what went, and at what cost."),
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the camera paths to this PNG, SVG or PDF file.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -33,16 +30,18 @@ def command(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the plot if it exists.")] = False,
 ) -> None:
     """Measure how steady a video is."""
-    from stabilize.metrics.dataset import References, clips_in
+    from stabilize.cli.score_report import print_csv, print_text
+    from stabilize.metrics.dataset import References, clips_in, files_of
 
     if as_json and as_csv:
         raise OptionError("choose --json or --csv, not both")
     inputs = [(root, clips_in(root)) for root in videos]
     references = References(reference) if reference else None
     if plot:
-        check_chart(plot, overwrite)
-        if (count := sum(len(clips) for _, clips in inputs)) > MAX_PLOTTED:
-            raise OptionError(f"--plot draws at most {MAX_PLOTTED} videos, not {count}")
+        clips = [clip for _, found in inputs for clip in found]
+        check_chart(plot, overwrite, files_of(clips + (references.clips if references else [])))
+        if len(clips) > MAX_PLOTTED:
+            raise OptionError(f"--plot draws at most {MAX_PLOTTED} videos, not {len(clips)}")
     with progress_bars() as progress:
         scored = [(root, [_score(clip, root, references, progress) for clip in clips]) for root, clips in inputs]
     results = [result for _, group in scored for result in group]
@@ -51,7 +50,7 @@ def command(
         if as_json:
             print_json(reports)
         else:
-            (_print_csv if as_csv else _print_table)(rows, reference is not None)
+            (print_csv if as_csv else print_text)(rows, reference is not None)
         if plot:
             _draw(results, plot, overwrite)
     for result in results:
@@ -64,14 +63,14 @@ def command(
         raise typer.Exit(1)
 
 
-def check_chart(path: Path, overwrite: bool) -> None:
-    """Refuse, before the long work, a chart that could not be written."""
+def check_chart(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before the long work, a chart that could not be written or would replace one of the input files."""
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise OptionError(f"cannot draw to {path}: its name must end in .png, .svg or .pdf")
-    check_output(path, overwrite=overwrite)
+    check_output(path, overwrite=overwrite, inputs=inputs)
 
 
-def _arranged(scored: list[tuple[Path, list["Result"]]]) -> tuple[list[Row], list[Row]]:
+def _arranged(scored: list[tuple[Path, list["Result"]]]) -> tuple[list["Row"], list["Row"]]:
     """Return one report for each input, as JSON gives them, and the rows of a table."""
     from stabilize.metrics.dataset import folder_means
 
@@ -98,43 +97,10 @@ def _score(clip: Path, root: Path, references: "References | None", progress: "P
 def _draw(results: list["Result"], chart: Path, overwrite: bool) -> None:
     from stabilize.metrics import score
     from stabilize.metrics.plot import draw_paths
+    from stabilize.pages.names import as_label
 
     drawn = {result.video: result.scores for result in results if result.scores}
     originals = dict.fromkeys(one.reference for one in results if one.reference and one.reference not in drawn)
-    named = [(f"{printable(path)} (reference)", score(path)) for path in originals]
-    draw_paths(named + [(printable(path), scores) for path, scores in drawn.items()], chart, overwrite=overwrite)
-
-
-def _print_csv(rows: list[Row], with_reference: bool) -> None:
-    from stabilize.metrics.scores import headings
-
-    figures = list(headings(with_reference))
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["name", "kind", *figures, "frames", "unmatched_frames"])
-    for row in rows:
-        name = printable(row.get("video") or row["folder"])
-        # The same path, in a form that a spreadsheet does not run as a formula.
-        name = f"./{name}" if name.lstrip()[:1] in "=+-@" else name
-        kind = "mean" if "folder" in row else "failed" if "error" in row else "clip"
-        lost = len({*row["unmatched_frames"], *row["unmatched_reference_frames"]}) if kind == "clip" else None
-        writer.writerow([name, kind, *(row[figure] for figure in figures), row.get("frames"), lost])
-
-
-def _print_table(rows: list[Row], with_reference: bool) -> None:
-    from stabilize.cli.table import print_table
-    from stabilize.metrics.scores import formatted, headings
-
-    figures = headings(with_reference)
-    names = [row.get("video") or f"{row['folder']} (mean of {row['scored']})" for row in rows]
-    if len(rows) <= MAX_COLUMNS:
-        lines = [
-            [one.label, *(formatted(row[name]) for row in rows), f"{one.better} is better"]
-            for name, one in figures.items()
-        ]
-        print_table([["", *names, ""]], lines)
-    else:
-        labels, directions = zip(*((one.label, one.better) for one in figures.values()), strict=True)
-        head = [["video", *labels], ["", *(f"{one} is" for one in directions)], ["", *["better"] * len(figures)]]
-        print_table(
-            head, [[name, *(formatted(row[one]) for one in figures)] for name, row in zip(names, rows, strict=True)]
-        )
+    named = [(f"{as_label(str(path))} (reference)", score(path)) for path in originals]
+    named += [(as_label(str(path)), scores) for path, scores in drawn.items()]
+    draw_paths(named, chart, overwrite=overwrite, notify=say)

@@ -59,10 +59,11 @@ def report(
     """Count the saved votes, and draw a chart."""
     from stabilize.cli.table import print_table
     from stabilize.pages.tally import UNDECIDED, draw_tally, tally_study
+    from stabilize.pages.votes import KEY_FILE, vote_files
 
     if chart:
-        check_chart(chart, overwrite)
-    tally = tally_study(study, votes or ())
+        check_chart(chart, overwrite, [study / KEY_FILE, *vote_files(votes or [study])])
+    tally = tally_study(study, votes or (), notify=say)
     if as_json:
         print_json([asdict(tally)])
     else:
@@ -81,5 +82,5 @@ def report(
     if path.exists() and not overwrite:
         say(f"no new chart: {path} exists; pass --overwrite to replace it")
     else:
-        draw_tally(tally, path, overwrite=overwrite)
+        draw_tally(tally, path, overwrite=overwrite, notify=say)
         say(f"chart: {path}")

@@ -39,9 +39,8 @@ def score_clip(source: "Source", original: "Source | None" = None, *, progress: 
 def score_arrays(frames: Iterable[Image], reference: Iterable[Image] | None = None, *, fps: float = 30) -> Scores:
     """Score uint8 pictures, RGB (height, width, 3) or grey (height, width). Reference frames pair in order."""
     check_range("fps", fps, 1e-3)
-    return gather(
-        zip_longest(prepared_arrays(frames, fps), prepared_arrays(() if reference is None else reference, fps))
-    )
+    originals = () if reference is None else reference
+    return gather(zip_longest(prepared_arrays(frames, fps), prepared_arrays(originals, fps)))
 
 
 def _prepared(source: "Source") -> Iterator[PreparedFrame]:

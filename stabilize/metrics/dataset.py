@@ -8,8 +8,11 @@ from statistics import fmean
 from typing import Any
 
 from stabilize.errors import InputError
-from stabilize.metrics.scores import FIGURES, Scores
+from stabilize.metrics.figures import FIGURES
+from stabilize.metrics.scores import Scores
+from stabilize.metrics.verdict import verdict
 from stabilize.video import find_clips
+from stabilize.video.images import images_in
 
 OUTPUT_MARK = "_stabilized"  # what `run` adds to a name
 
@@ -36,6 +39,11 @@ def clips_in(path: Path) -> list[Path]:
     return clips
 
 
+def files_of(clips: Iterable[Path]) -> list[Path]:
+    """Return what no output may replace: the clips, and each frame of those that are folders of images."""
+    return [file for clip in clips for file in (clip, *(images_in(clip) if clip.is_dir() else ()))]
+
+
 def clip_name(clip: Path, root: Path) -> str:
     """Return what a clip is called whichever method wrote it: its path within `root`, less extension and mark."""
     relative = Path(clip.name) if clip == root else clip.relative_to(root)
@@ -48,7 +56,8 @@ class References:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._names = {clip: clip_name(clip, root) for clip in clips_in(root)}
+        self.clips = clips_in(root)
+        self._names = {clip: clip_name(clip, root) for clip in self.clips}
 
     def find(self, clip: Path, root: Path) -> Path:
         """Return the reference of a clip that was found under `root`."""
@@ -80,6 +89,7 @@ def folder_means(results: Iterable[Result], root: Path) -> list[dict[str, Any]]:
     return [{"folder": str(folder), "scored": len(groups[folder]), **_means(groups[folder])} for folder in ordered]
 
 
-def _means(group: list[Scores]) -> dict[str, float | None]:
+def _means(group: list[Scores]) -> dict[str, Any]:
     known = {name: [value for one in group if (value := getattr(one, name)) is not None] for name in FIGURES}
-    return {name: fmean(values) if values else None for name, values in known.items()}
+    means = {name: fmean(values) if values else None for name, values in known.items()}
+    return {"verdict": verdict(means["jitter"], means["reference_jitter"], means["cropping"]), **means}

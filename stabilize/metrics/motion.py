@@ -1,6 +1,6 @@
-"""How a video moves, with no reference: jitter, the camera's path and its stability."""
+"""How a video moves, with no reference: jitter, its worst second, the camera's path and its stability."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
@@ -18,6 +18,9 @@ KEPT_SHARE = 0.85  # or sooner, once no more than this share of them is left
 LOW_BINS = 5  # the supplement's components 2 to 6
 MIN_STRETCH_FRAMES = 16  # a shorter path has hardly any other components, and would always score 1
 STILL_PX = 0.01  # a path that stays this close to its mean is the tracker's rounding
+MOMENT_S = 1.0  # what a viewer remembers as one bad moment
+CLOCK_S = 0.002  # containers round times to a millisecond
+MEASURED_SHARE = 0.5  # of a moment's frames; a mean of fewer says little of it
 
 Similarity = NDArray[np.float64]
 """2x3."""
@@ -72,6 +75,21 @@ def _track(frame: PreparedFrame, other: PreparedFrame | None, points: Points) ->
     if similarity is None or inliers.sum() < MIN_MATCHES:
         return lost
     return moved, np.asarray(similarity, np.float64)
+
+
+def worst_second(steps: Sequence[Step]) -> tuple[int, float] | None:
+    """Return the first frame and the jitter of the second that has most. A shorter clip counts as one second."""
+    times_s, accelerations = np.array([(step.time_s, step.acceleration_px) for step in steps]).T
+    if np.isnan(accelerations).all():
+        return None
+    end_s = 2 * times_s[-1] - times_s[-2]
+    starts = np.arange(max(int((times_s + MOMENT_S <= end_s + CLOCK_S).sum()), 1))
+    ends = np.searchsorted(times_s, times_s[starts] + MOMENT_S - CLOCK_S)
+    running = np.cumsum([np.r_[0, np.nan_to_num(accelerations)], np.r_[0, np.isfinite(accelerations)]], axis=1)
+    sums, counts = running[:, ends] - running[:, starts]
+    shares = counts / (ends - starts)
+    means = np.where(shares >= min(MEASURED_SHARE, shares.max()), sums / np.maximum(counts, 1), -1)
+    return int(means.argmax()), float(means.max())
 
 
 def stretches(moves: NDArray[np.float64]) -> list[NDArray[np.float64]]:

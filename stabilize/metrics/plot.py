@@ -1,16 +1,21 @@
-"""Drawing camera paths, for `stabilize score --plot`."""
+"""Drawing camera paths, for `stabilize score --plot`, and what every chart needs."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager, get_font
+from matplotlib.text import Text
 
 from stabilize.core.files import whole_file
+from stabilize.metrics.fonts import USUAL_FONT, Label, drawable
 from stabilize.metrics.scores import PATH_AXES, Scores
 
 
-def draw_paths(named: Sequence[tuple[str, Scores]], path: Path, *, overwrite: bool) -> None:
+def draw_paths(
+    named: Sequence[tuple[str, Scores]], path: Path, *, overwrite: bool, notify: Callable[[str], None]
+) -> None:
     """Write a chart with a line for each video and a gap at each lost frame."""
     figure = Figure(figsize=(10, 7), layout="constrained")
     charts = figure.subplots(len(PATH_AXES), sharex=True)
@@ -20,10 +25,19 @@ def draw_paths(named: Sequence[tuple[str, Scores]], path: Path, *, overwrite: bo
         chart.grid(alpha=0.25)
         chart.spines[["top", "right"]].set_visible(False)
     charts[-1].set_xlabel("seconds")
-    legend = figure.legend(lines, [name for name, _ in named], loc="outside upper left", ncols=2, frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    labels = drawable([name for name, _ in named], "video", notify)
+    legend = figure.legend(lines, [""] * len(lines), loc="outside upper left", ncols=2, frameon=False)
+    set_labels(legend.get_texts(), labels)
     save_chart(figure, path, overwrite=overwrite)
+
+
+def set_labels(texts: Iterable[Text], labels: Iterable[Label]) -> None:
+    """Show users' labels as they are, in fonts that have their letters."""
+    for text, label in zip(texts, labels, strict=True):
+        files = dict.fromkeys([USUAL_FONT, *label.fonts.values()])
+        for file in files:
+            fontManager.addfont(file)
+        text.set(text=label.text, parse_math=False, family=[get_font(file).family_name for file in files])
 
 
 def save_chart(figure: Figure, path: Path, *, overwrite: bool) -> None:

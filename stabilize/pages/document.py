@@ -8,6 +8,7 @@ from typing import Any
 
 CHUNK_BYTES = 3 << 20  # a multiple of 3, so that each chunk decodes alone; one long string would fail in a browser
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; media-src 'self' blob: file:"
+SCRIPTS = {"compare": ("player.js", "plots.js", "compare.js"), "study": ("player.js", "sittings.js", "study.js")}
 
 
 def write_page(path: Path, name: str, data: dict[str, Any], *, video: Path | None = None) -> None:
@@ -28,7 +29,7 @@ def write_page(path: Path, name: str, data: dict[str, Any], *, video: Path | Non
             with video.open("rb") as file:
                 while chunk := file.read(CHUNK_BYTES):
                     page.write(f'<script class="video" type="text/plain">{b64encode(chunk).decode()}</script>\n')
-        page.write(f"<script>\n{_asset('player.js')}\n{_asset(f'{name}.js')}</script>\n</html>\n")
+        page.write("\n".join(["<script>", *map(_asset, SCRIPTS[name]), "</script>", "</html>", ""]))
 
 
 def _asset(name: str) -> str:

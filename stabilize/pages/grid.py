@@ -1,11 +1,9 @@
-"""Where each video goes in a picture that holds them all, and the labels above them."""
+"""Where each video goes in a picture that holds them all, with room for a label above it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from pathlib import Path
 
-import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.options import check_range
@@ -75,21 +73,6 @@ def arrange(shapes: Sequence[Shape], *, labelled: bool, columns: int | None = No
         for i in range(count)
     )
     return Grid(cells[columns - 1].x + across, cells[-1].y + down, columns, cells, label_px)
-
-
-def lettering(grid: Grid, labels: Sequence[str]) -> NDArray[np.float64]:
-    """Return the grid's labels as a picture: 1 in the letters and 0 elsewhere."""
-    from matplotlib import get_data_path
-    from PIL import Image, ImageDraw, ImageFont
-
-    font = ImageFont.truetype(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"), grid.label_px * 0.6)
-    sheet = Image.new("L", (grid.width, grid.height))
-    for cell, label in zip(grid.cells, labels, strict=True):
-        text, kept = label, min(len(label), cell.width) // 2
-        while kept and font.getlength(text) > cell.width:  # Names differ at their ends, so the middle goes.
-            text, kept = f"{label[:kept]}…{label[-kept:]}", kept - 1
-        ImageDraw.Draw(sheet).text((cell.x + cell.width / 2, cell.y - grid.label_px / 2), text, 255, font, anchor="mm")
-    return np.asarray(sheet) / 255
 
 
 def _even(length: float) -> int:

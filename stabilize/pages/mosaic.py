@@ -13,11 +13,12 @@ from av.video.reformatter import Colorspace, VideoReformatter
 from stabilize.core.frames import Frame, Layout, Plane
 from stabilize.core.progress import Progress, counted
 from stabilize.core.threads import ahead
-from stabilize.pages.grid import Box, Shape, arrange, lettering
+from stabilize.pages.grid import Box, Shape, arrange
+from stabilize.pages.lettering import lettering
 from stabilize.video import Encoding, Source
 from stabilize.video.picture_format import PictureFormat
 from stabilize.video.pixels import BT601, BT709, blank_picture, filled, format_of, planes_of, range_of
-from stabilize.video.writer import write_video
+from stabilize.video.writer import Notify, write_video
 
 HDR_TRANSFERS = (16, 18)  # PQ and HLG, in ITU-T H.273
 BT470BG, BT2020 = 5, 9  # matrices; the first is the same as BT.601's
@@ -41,8 +42,9 @@ class Mosaic:
         columns: int | None = None,
         size: int | None = None,
         for_browser: bool = False,
+        notify: Notify = lambda _: None,
     ) -> None:
-        self._sources, self._labels = sources, labels
+        self._sources, self._labels, self._notify = sources, labels, notify
         self._grid = arrange([_shape(one) for one in sources], labelled=bool(labels), columns=columns, size=size)
         self._signal = _signal(sources, Layout(self._grid.width, self._grid.height), deep=not for_browser)
         self._encoding = BROWSER_ENCODING if for_browser else Encoding()
@@ -96,7 +98,7 @@ class Mosaic:
         luma = np.full((layout.height, layout.width), dark, np.uint8 if layout.depth == 8 else np.uint16)
         if self._labels:
             white = (219 << (layout.depth - 8)) * (HDR_LETTERS if self._signal.transfer in HDR_TRANSFERS else 1)
-            luma += (lettering(self._grid, self._labels) * white).astype(luma.dtype)
+            luma += (lettering(self._grid, self._labels, self._notify) * white).astype(luma.dtype)
         return luma, *[np.full_like(luma[::2, ::2], grey)] * 2
 
 

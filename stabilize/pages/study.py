@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from stabilize.core.files import StrPath, whole_folder
+from stabilize.core.files import StrPath, check_apart, whole_folder
 from stabilize.core.progress import Progress, silent
 from stabilize.errors import InputError, OptionError, OutputError
-from stabilize.metrics.dataset import References, clip_name, clips_in
+from stabilize.metrics.dataset import References, clip_name, clips_in, files_of
 from stabilize.options import check_range
 from stabilize.pages.document import write_page
 from stabilize.pages.grid import MAX_VIDEOS
@@ -46,9 +46,10 @@ def create_study(
     methods = names_for(paths, labels)
     if len(set(methods)) < len(methods):
         raise OptionError(f"two methods have the same name: {', '.join(methods)}")
-    _check_replaceable(path)
     clips = _shared_clips(paths, notify)
     originals = None if reference is None else References(Path(reference))
+    given = [clip for folder in paths for clip in clips_in(folder)] + (originals.clips if originals else [])
+    _check_replaceable(path, files_of(given))
     # Opening everything first finds a bad file before the long work.
     sources = {name: [open_clip(file) for file in files] for name, files in clips.items()}
     unprocessed = {name: [open_clip(originals.find(clips[name][0], paths[0]))] if originals else [] for name in clips}
@@ -75,12 +76,14 @@ def create_study(
     return key
 
 
-def _check_replaceable(path: Path) -> None:
-    """Refuse to replace anything but a study's own files. Votes mean nothing without their key."""
+def _check_replaceable(path: Path, inputs: Sequence[Path]) -> None:
+    """Refuse to replace anything but a study's own files, or any that is an input. Votes need their key."""
     for file in path.rglob("*"):
         inner = file.relative_to(path)
-        own = inner in (PAGE, Path(KEY_FILE)) or (inner.parent == PAGE.parent / "clips" and inner.stem.isdigit())
-        if not (own or file.is_dir() or file.name == ".DS_Store"):
+        clip = inner.parent == PAGE.parent / "clips" and inner.stem.isdigit() and inner.suffix == ".mp4"
+        if clip or inner in (PAGE, Path(KEY_FILE)):
+            check_apart(file, inputs)
+        elif file.is_symlink() or not (file.is_dir() or file.name == ".DS_Store"):  # A link may lead to votes.
             raise OutputError(f"a new study in {path} would lose {file}; give it another name")
 
 

@@ -1,6 +1,7 @@
 """A study's result: each method's share of the votes, with a confidence interval."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from stabilize.core.files import StrPath
 from stabilize.errors import InputError
-from stabilize.pages.votes import QUESTIONS, VOTES_FOLDER, read_key, read_votes, vote_files
+from stabilize.pages.votes import QUESTIONS, VOTES_FOLDER, read_key, read_sittings, vote_files
 
 Z_95 = 1.959964
 UNDECIDED = "no preference"
@@ -31,12 +32,18 @@ class Tally:
     participants: int
     votes: int  # on each question
     questions: dict[str, list[Share]]
+    skipped: dict[str, int]  # by clip: how many participants skipped it
 
 
-def tally_study(study: StrPath, votes: Sequence[StrPath] = ()) -> Tally:
+def tally_study(study: StrPath, votes: Sequence[StrPath] = (), notify: Callable[[str], None] = lambda _: None) -> Tally:
     """Count the votes in these files and folders, or else those saved in the study's own folder."""
     key = read_key(Path(study))
-    participants = read_votes(vote_files(map(Path, votes or [study])), key)
+    sittings = read_sittings(vote_files(map(Path, votes or [study])), key, notify)
+    skips = Counter(number for sitting in sittings for number in sitting.skipped)
+    skipped = {clip.name: skips[number] for number, clip in enumerate(key.clips) if skips[number]}
+    for name, count in skipped.items():
+        notify(f"{count} of {len(sittings)} participants skipped {name}")
+    participants = [list(sitting.votes.values()) for sitting in sittings if sitting.votes]
     if not participants:
         raise InputError(f"there are no votes; put the files that participants saved in {Path(study, VOTES_FOLDER)}")
     answers = (*key.methods, None)
@@ -48,7 +55,7 @@ def tally_study(study: StrPath, votes: Sequence[StrPath] = ()) -> Tally:
             Share(answer, int(count), float(count / counts.sum()), *wilson(float(count / counts.sum()), size))
             for answer, count in zip(answers, counts.sum(axis=0), strict=True)
         ]
-    return Tally(len(participants), sum(map(len, participants)), questions)
+    return Tally(len(participants), sum(map(len, participants)), questions, skipped)
 
 
 def effective_votes(counts: NDArray[np.int_]) -> float:
@@ -73,21 +80,24 @@ def wilson(share: float, size: float) -> tuple[float, float]:
     return min(max(middle - reach, 0.0), share), max(min(middle + reach, 1.0), share)
 
 
-def draw_tally(tally: Tally, path: Path, *, overwrite: bool) -> None:
+def draw_tally(tally: Tally, path: Path, *, overwrite: bool, notify: Callable[[str], None]) -> None:
     """Write a bar chart for each question."""
     from matplotlib.figure import Figure
 
-    from stabilize.metrics.plot import save_chart
+    from stabilize.metrics.fonts import drawable
+    from stabilize.metrics.plot import save_chart, set_labels
 
-    answers = len(next(iter(tally.questions.values())))
+    names = [one.method or UNDECIDED for one in next(iter(tally.questions.values()))]
+    labels, answers = drawable(names, "method", notify), len(names)
     figure = Figure(figsize=(11, 1.5 + 0.45 * answers), layout="constrained")
     charts = figure.subplots(1, len(tally.questions), sharey=True)
     for chart, (question, shares) in zip(charts, tally.questions.items(), strict=True):
         low, middle, high = 100 * np.array([(one.low, one.share, one.high) for one in shares]).T
         colours = ["0.7" if one.method is None else f"C{index}" for index, one in enumerate(shares)]
         chart.barh(range(answers), middle, xerr=(middle - low, high - middle), color=colours, capsize=4)
-        chart.set_yticks(range(answers), [one.method or UNDECIDED for one in shares], parse_math=False)
         chart.set(title=question, xlabel="% of votes", xlim=(0, 100), ylim=(answers - 0.4, -0.6))
         chart.spines[["top", "right"]].set_visible(False)
+    charts[0].set_yticks(range(answers), [label.text for label in labels])
+    set_labels(charts[0].get_yticklabels(), labels)
     figure.suptitle(f"participants: {tally.participants}, votes on each question: {tally.votes}, 95% intervals")
     save_chart(figure, path, overwrite=overwrite)

@@ -46,7 +46,12 @@ def test_a_reference_of_another_length_is_reported(count, note):
     assert any(note in line for line in scores.notes)
 
 
+def test_the_references_jitter_is_that_of_the_frames_that_were_compared():
+    scores = score_arrays([shot()] * 5, SHAKY + [SHAKY[-1]] * 5)
+    assert scores.reference_jitter == score_arrays(SHAKY).jitter
+
+
 def test_the_wrong_reference_gives_no_figures():
     scores = score_arrays(SHAKY, [shot(seed=3)] * 5)
-    assert scores.cropping is scores.distortion is scores.sharpness is None
+    assert scores.cropping is scores.distortion is scores.sharpness is scores.reference_jitter is None
     assert scores.unmatched_reference_frames == (0, 1, 2, 3, 4)

@@ -5,6 +5,7 @@ import pytest
 
 from stabilize.errors import InputError
 from stabilize.metrics import score_arrays
+from stabilize.metrics.motion import Step, worst_second
 from tests.metrics.known import shake, shot
 
 
@@ -14,6 +15,30 @@ def test_jitter_is_the_acceleration_at_640_pixels():
     scores = score_arrays(shot(*point) for point in path)
     assert scores.jitter == pytest.approx(expected, rel=0.01)
     np.testing.assert_allclose(scores.path[:, 1:3], 2 * (path - path[0]), atol=0.2)
+
+
+@pytest.mark.parametrize("fps", [8, 16])
+def test_the_worst_second_is_found_by_time(fps):
+    jolts = [(-1) ** index * (20 < index < 19 + fps) for index in range(48)]
+    scores = score_arrays((shot(x) for x in jolts), fps=fps)
+    assert (scores.worst_second_frame, scores.worst_second_start_s) == (20, 20 / fps)
+    assert scores.worst_second_jitter == pytest.approx(2 * np.abs(np.diff(jolts, 2)).sum() / fps, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("times_s", "accelerations", "expected"),
+    [
+        ([0, 0.1, 0.2, 0.3], [np.nan, 1, 3, np.nan], (0, 2)),
+        ([0, 0.5, 1, 1.25, 1.5, 1.75, 2, 2.5], [1, 1, 4, 4, 4, 4, 1, 1], (2, 4)),
+        (np.arange(12) / 4, [1, 1, 1, 1, np.nan, np.nan, np.nan, 9, np.nan, np.nan, np.nan, 1], (0, 1)),
+        ([0, 5, 10, 15], [np.nan, 1, 3, np.nan], (2, 3)),
+        ([0, 1], [np.nan, np.nan], None),
+    ],
+    ids=["short", "variable rate", "hardly measured", "timelapse", "unmeasured"],
+)
+def test_the_worst_second_of_awkward_clips(times_s, accelerations, expected):
+    steps = [Step(time_s, (0, 0, 0), value) for time_s, value in zip(times_s, accelerations, strict=True)]
+    assert worst_second(steps) == expected
 
 
 def test_a_steady_pan_has_no_jitter():

@@ -1,4 +1,5 @@
 import av
+import cv2
 import numpy as np
 import pytest
 
@@ -110,6 +111,14 @@ def test_bad_requests_fail_and_change_nothing(pair, tmp_path, inputs, output, op
     with pytest.raises(error, match=message):
         compare([tmp_path / name for name in inputs], tmp_path / output, **options)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_frame_of_an_input_folder_is_never_replaced(pair, tmp_path):
+    (tmp_path / "frames").mkdir()
+    assert cv2.imwrite(str(tmp_path / "still.png"), numbered(1)[0])
+    (tmp_path / "frames" / "001.png").symlink_to((tmp_path / "still.png").rename(tmp_path / "side.mp4"))
+    with pytest.raises(OutputError, match="is the input"):
+        compare([pair[0], tmp_path / "frames"], tmp_path / "side.mp4", overwrite=True)
 
 
 def test_the_command_passes_on_no_tag(cli, tmp_path):

@@ -1,7 +1,5 @@
-const COLOURS = ["#ffa94d", "#6cb4ff", "#69db7c", "#f783ac", "#b197fc", "#ffe066", "#66d9e8", "#ff6b6b", "#ced4da"];
-const PLOT = { width: 480, height: 220, left: 52, right: 464, top: 14, bottom: 194 };
-const duration = data.times.at(-1) || 1;
-const plotX = (seconds) => PLOT.left + (seconds / duration) * (PLOT.right - PLOT.left);
+const SIDES = ["left", "right"];
+const ROUNDING_S = 0.001; // of the paths' times
 
 /** Return the address of the video: a file beside the page, or the chunks within it. */
 function videoSource() {
@@ -38,6 +36,11 @@ function drawWipe() {
   context.fillRect(split * wipe.width - thickness / 2, 0, thickness, wipe.height);
 }
 
+function chooseSides() {
+  byId("wipe-names").replaceChildren(...SIDES.map((side) => named("span", byId(side).selectedIndex)));
+  player.refresh();
+}
+
 function setWipe(on) {
   byId("tiles").hidden = on;
   byId("wipe").hidden = byId("sides").hidden = !on;
@@ -51,55 +54,30 @@ function step(frames) {
   player.seek(player.frame + frames);
 }
 
-function fillScores() {
-  const headings = data.headings.map(({ label, better }) => element("th", {}, label, element("small", {}, `${better} is better`)));
-  byId("scores").append(element("tr", {}, element("th"), ...headings));
-  data.videos.forEach(({ name, figures, notes }, index) => {
-    byId("scores").append(element("tr", {}, named("th", index), ...figures.map((figure) => element("td", {}, figure))));
-    byId("notes").append(...notes.map((note) => element("li", {}, `${name}: ${note}`)));
-  });
+/** Say how a video did, and mark its worst second under the timeline. A click on either goes there. */
+function addVerdict({ name, verdict, worstFrame, path }, index) {
+  const item = element("li", {}, named("span", index), element("strong", {}, index ? verdict : `the original: ${verdict}`));
+  byId("verdicts").append(item);
+  if (worstFrame === null) return;
+  const seconds = shownAt(path, worstFrame);
+  const [first, last] = [seconds + ROUNDING_S, seconds + data.momentSeconds].map((time) => player.frameAt(time));
+  const onclick = () => {
+    player.seek(first);
+    byId(byId("wipe").hidden ? "tiles" : "wipe").scrollIntoView({ block: "nearest" });
+  };
+  item.append(element("button", { className: "link", onclick }, `worst second at ${seconds.toFixed(1)} s`));
+  const share = (frames) => `${(100 * frames) / (data.times.length - 1)}%`;
+  const style = `--colour: ${COLOURS[index]}; margin-left: ${share(first)}; width: ${share(last - first)}`;
+  byId("marks").append(element("button", { title: `The worst second of ${name}`, style, onclick }));
 }
 
-/** Return round numbers from `low` to `high`. */
-function ticks(low, high) {
-  const unit = 10 ** Math.floor(Math.log10((high - low) / 5));
-  const gap = unit * [1, 2, 5, 10].find((factor) => (high - low) / (unit * factor) <= 6);
-  const first = Math.ceil(low / gap);
-  return Array.from({ length: Math.floor(high / gap) - first + 1 }, (_, i) => +((first + i) * gap).toPrecision(6));
-}
-
-/** Add a plot of one column of the paths, with a gap at each unmatched frame. Return its cursor. */
-function addPlot(title, column) {
-  const add = (parent, tag, attributes, text = "") => {
-    const made = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", tag));
-    for (const pair of Object.entries(attributes)) made.setAttribute(...pair);
-    made.textContent = text;
-    return made;
-  };
-  const figure = byId("plots").appendChild(element("figure", {}, element("figcaption", {}, title)));
-  const svg = add(figure, "svg", { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": title });
-  const values = data.videos.flatMap(({ path }) => path.map((row) => row[column] ?? 0));
-  const low = values.reduce((a, b) => Math.min(a, b), -0.1);
-  const high = values.reduce((a, b) => Math.max(a, b), 0.1);
-  const plotY = (value) => PLOT.bottom - ((value - low) / (high - low)) * (PLOT.bottom - PLOT.top);
-  for (const value of ticks(low, high)) {
-    add(svg, "line", { x1: PLOT.left, x2: PLOT.right, y1: plotY(value), y2: plotY(value) });
-    add(svg, "text", { x: PLOT.left - 6, y: plotY(value) + 4, "text-anchor": "end" }, value);
-  }
-  for (const seconds of ticks(0, duration)) {
-    add(svg, "text", { x: plotX(seconds), y: PLOT.height - 8, "text-anchor": "middle" }, `${seconds} s`);
-  }
-  data.videos.forEach(({ path }, index) => {
-    const time = (i) => (path.length === data.times.length ? data.times[i] : path[i][0]);
-    const point = (row, i) => `${path[i - 1]?.[column] == null ? "M" : "L"}${plotX(time(i))} ${plotY(row[column])}`;
-    add(svg, "path", { d: path.map((row, i) => (row[column] === null ? "" : point(row, i))).join(""), stroke: COLOURS[index] });
-  });
-  svg.onclick = (event) => {
-    const { left, width } = svg.getBoundingClientRect();
-    const x = ((event.clientX - left) / width) * PLOT.width;
-    player.seek(player.frameAt(((x - PLOT.left) / (PLOT.right - PLOT.left)) * duration));
-  };
-  return add(svg, "line", { class: "cursor", y1: PLOT.top, y2: PLOT.bottom });
+/** Each cell repeats its heading, which a narrow screen shows in place of the top row. */
+function addTable({ title, explanation, headings, rows }) {
+  const heading = (tag, { label, better }) => element(tag, {}, label, element("small", {}, `${better} is better`));
+  const cell = (figure, column) => element("td", {}, heading("div", headings[column]), element("span", {}, figure));
+  const top = element("tr", {}, element("th"), ...headings.map((one) => heading("th", one)));
+  const table = element("table", {}, top, ...rows.map((row, index) => element("tr", {}, named("th", index), ...row.map(cell))));
+  byId("scores").append(element("section", {}, element("h2", {}, title), table, element("p", { className: "faint" }, explanation)));
 }
 
 document.title = data.videos.map(({ name }) => name).join(" | ");
@@ -107,13 +85,16 @@ const player = new Player(show, { loops: true });
 player.load(videoSource(), data);
 const canvases = player.tiles(data.videos.map((_, index) => named("figcaption", index)), data.columns);
 const wipe = Object.assign(document.querySelector("#wipe canvas"), { width: canvases[0].width, height: canvases[0].height });
-const cursors = data.axes.map((title, index) => addPlot(title, index + 1));
-fillScores();
+const cursors = data.axes.map((title, index) => addPlot(title, index + 1, (seconds) => player.seek(player.frameAt(seconds))));
+data.videos.forEach(addVerdict);
+data.tables.forEach(addTable);
+byId("notes").append(...data.videos.flatMap(({ name, notes }) => notes.map((note) => element("li", {}, `${name}: ${note}`))));
 
-["left", "right"].forEach((side, selected) => {
+SIDES.forEach((side, selected) => {
   byId(side).append(...data.videos.map(({ name }) => element("option", {}, name)));
-  Object.assign(byId(side), { selectedIndex: selected, onchange: player.refresh });
+  Object.assign(byId(side), { selectedIndex: selected, onchange: chooseSides });
 });
+chooseSides();
 byId("split").oninput = player.refresh;
 wipe.onpointerdown = wipe.onpointermove = (event) => {
   if (!event.buttons) return;
@@ -126,12 +107,12 @@ byId("show-wipe").onclick = () => setWipe(true);
 byId("back").onclick = () => step(-1);
 byId("forward").onclick = () => step(1);
 byId("timeline").max = data.times.length - 1;
-byId("timeline").oninput = ({ target }) => player.seek(target.valueAsNumber);
 byId("speed").onchange = ({ target }) => (player.video.playbackRate = +target.value);
+// These keys work wherever the focus is. Menus and sliders keep the up and down arrows, and buttons keep Enter.
 document.onkeydown = (event) => {
-  const keys = { " ": () => player.toggle(), ArrowLeft: () => step(-1), ArrowRight: () => step(1), w: () => setWipe(byId("wipe").hidden) };
-  const taken = event.target.matches("select") || (event.target.id === "split" && event.key.startsWith("Arrow"));
-  if (taken || event.ctrlKey || event.metaKey || event.altKey || !keys[event.key]) return;
+  const keys = { " ": () => player.toggle(), arrowleft: () => step(-1), arrowright: () => step(1), w: () => setWipe(byId("wipe").hidden) };
+  const act = keys[event.key.toLowerCase()];
+  if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
-  keys[event.key]();
+  act();
 };

@@ -15,8 +15,13 @@ class Player {
   /** `show` is called with a frame's number whenever that frame is ready to be drawn. */
   constructor(show, { loops = false } = {}) {
     const video = (this.video = document.querySelector("video"));
+    this.copy = element("canvas");
+    video.onloadedmetadata = () => Object.assign(this.copy, { width: video.videoWidth, height: video.videoHeight });
     const refresh = () => {
-      if (!video.seeking && video.readyState >= video.HAVE_CURRENT_DATA) show(this.frame);
+      if (video.seeking || video.readyState < video.HAVE_CURRENT_DATA) return;
+      // A playing video may move on between two draws, so every cell is drawn from one copy.
+      this.copy.getContext("2d").drawImage(video, 0, 0);
+      show(this.frame);
     };
     const whilePlaying = () => {
       refresh();
@@ -32,14 +37,12 @@ class Player {
       if (loops && video.ended) return this.play(); // The `loop` attribute would also jump back from a step to the end.
       byId("play").textContent = "Play";
       // The clock stops near the picture on screen, not on it: seeking makes the two agree.
-      if (!video.ended && video.readyState) this.seek(this.frame);
+      if (!video.ended) this.seek(this.frame);
       refresh();
     };
-    video.onerror = () => {
-      byId("problem").textContent = "The video is missing from beside this page, or this browser cannot play H.264.";
-      byId("problem").hidden = false;
-    };
+    video.onerror = () => (byId("problem").hidden = false);
     byId("play").onclick = () => this.toggle();
+    byId("timeline").oninput = ({ target }) => this.seek(target.valueAsNumber);
   }
 
   /** Load a video, given its frames' times and its cells. */
@@ -59,6 +62,7 @@ class Player {
 
   /** Go to a frame. Aiming inside it keeps rounding from landing on its neighbour. */
   seek(frame) {
+    if (!this.video.readyState) return;
     const index = Math.min(Math.max(frame, 0), this.times.length - 1);
     const next = this.times[index + 1] ?? this.video.duration;
     this.video.currentTime = this.times[index] + (next - this.times[index]) / 3;
@@ -77,7 +81,7 @@ class Player {
   draw(canvas, cell, from = 0) {
     const { x, y, width, height } = this.cells[cell];
     const left = Math.round(from * width);
-    if (left < width) canvas.getContext("2d").drawImage(this.video, x + left, y, width - left, height, left, 0, width - left, height);
+    if (left < width) canvas.getContext("2d").drawImage(this.copy, x + left, y, width - left, height, left, 0, width - left, height);
   }
 
   /** Fill #tiles with a canvas under each caption, and return the canvases. */
@@ -85,7 +89,8 @@ class Player {
     const { width, height } = this.cells[0];
     const canvases = captions.map(() => element("canvas", { width, height }));
     byId("tiles").replaceChildren(...captions.map((caption, i) => element("figure", {}, caption, canvases[i])));
-    const layout = { aspect: width / height, columns, rows: Math.ceil(captions.length / columns) };
+    const rows = Math.ceil(captions.length / columns);
+    const layout = { aspect: width / height, columns, rows, "narrow-columns": width < height ? 2 : 1 };
     for (const [name, value] of Object.entries(layout)) document.body.style.setProperty(`--${name}`, value);
     return canvases;
   }

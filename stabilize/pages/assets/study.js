@@ -1,92 +1,62 @@
-const STORE = `study-${data.header.study}`;
-const NO_PREFERENCE = "none";
-const form = document.querySelector("form");
+const form = byId("questions");
 const letter = (place) => String.fromCharCode(65 + place);
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-/** Return the numbers below `count` in a random order (Fisher and Yates). */
-function shuffled(count) {
-  const order = [...Array(count).keys()];
-  for (let i = count - 1; i > 0; i--) {
-    const j = Math.floor(Math.random() * (i + 1));
-    [order[i], order[j]] = [order[j], order[i]];
-  }
-  return order;
-}
-
-/** Draw a participant's clips, and for each the cell to show in each place. */
-function newSitting() {
-  const clips = shuffled(data.clips.length).slice(0, data.sample);
-  return {
-    participant: crypto.getRandomValues(new BigUint64Array(1))[0].toString(16),
-    trials: clips.map((clip) => ({ clip, places: shuffled(data.methods) })),
-    votes: [],
+/** Return a handler that changes the sittings, keeps them, and shows where the participant then is. */
+function action(change) {
+  return () => {
+    change();
+    sittings.keep();
+    show();
   };
 }
 
-/** Use this tab's storage, so that reloading loses nothing. Where a browser forbids it, the study goes on without. */
-function withStorage(use) {
-  try {
-    return use(sessionStorage);
-  } catch {
-    return null;
-  }
-}
-
-function showSection(id) {
+function show() {
+  const { current, trial, finished } = sittings;
+  const id = trial ? "trial" : current ? "thanks" : "welcome";
   for (const section of document.querySelectorAll("section")) section.hidden = section.id !== id;
-}
-
-function welcome() {
-  sitting = newSitting();
-  withStorage((storage) => storage.removeItem(STORE));
-  byId("count").textContent = sitting.trials.length === 1 ? "one short clip" : `${sitting.trials.length} short clips`;
-  showSection("welcome");
-}
-
-function advance() {
-  withStorage((storage) => storage.setItem(STORE, JSON.stringify(sitting)));
-  const trial = sitting.trials[sitting.votes.length];
   if (trial) showTrial(trial);
-  else finish();
+  else player.video.pause();
+  if (id === "thanks") byId("answers").value = JSON.stringify(finished.at(-1));
+  byId("unkept").hidden = sittings.safe;
+  byId("kept").hidden = id !== "welcome" || !finished.length;
+  byId("kept-count").textContent = counted(finished.length, "sitting");
+  byId("all-answers").value = JSON.stringify(finished);
+  scrollTo(0, 0);
 }
 
-function showTrial({ clip, places }) {
+function showTrial({ clip, places, ticks }) {
   const video = data.clips[clip];
   const original = video.cells.length > data.methods ? [{ caption: "Original", cell: data.methods }] : [];
   const tiles = [...original, ...places.map((cell, place) => ({ caption: letter(place), cell }))];
   player.load(video.file, video);
   const canvases = player.tiles(tiles.map(({ caption }) => element("figcaption", {}, caption)), video.columns);
   drawTiles = () => tiles.forEach(({ cell }, index) => player.draw(canvases[index], cell));
-  byId("progress").textContent = `Clip ${sitting.votes.length + 1} of ${sitting.trials.length}`;
+  byId("progress").textContent = `Clip ${sittings.current.at + 1} of ${sittings.current.trials.length}`;
   byId("timeline").max = video.times.length - 1;
-  byId("next").disabled = true;
-  form.reset();
-  showSection("trial");
+  byId("back").disabled = sittings.current.at === 0;
+  for (const input of form.querySelectorAll("input")) input.checked = ticks[input.name] === input.value;
+  allowNext();
   player.play();
 }
 
-function vote() {
-  const trial = sitting.trials[sitting.votes.length];
-  const answers = [...new FormData(form)].map(([question, place]) => [question, place === NO_PREFERENCE ? null : trial.places[place]]);
-  sitting.votes.push({ ...trial, ...Object.fromEntries(answers) });
-  advance();
+function allowNext() {
+  const answered = [...new FormData(form)].length === Object.keys(data.questions).length;
+  byId("next").disabled = !answered || player.video.error !== null;
 }
 
-function finish() {
-  player.video.pause();
-  byId("answers").value = JSON.stringify({ ...data.header, participant: sitting.participant, votes: sitting.votes });
-  byId("again").disabled = true;
-  showSection("thanks");
+function leaveTrial({ skipped }) {
+  sittings.trial.skipped = skipped;
+  sittings.current.at++;
+  sittings.current.revision++;
 }
 
-function save() {
-  const href = URL.createObjectURL(new Blob([byId("answers").value], { type: "application/json" }));
-  element("a", { href, download: `votes-${sitting.participant}.json` }).click();
-  byId("again").disabled = false;
+function download(name, text) {
+  element("a", { href: URL.createObjectURL(new Blob([text], { type: "application/json" })), download: name }).click();
 }
 
 let drawTiles;
-let sitting = withStorage((storage) => JSON.parse(storage.getItem(STORE)));
+const sittings = new Sittings();
 const player = new Player((frame) => {
   drawTiles();
   byId("timeline").value = frame;
@@ -94,22 +64,43 @@ const player = new Player((frame) => {
 
 const choices = [...Array.from({ length: data.methods }, (_, place) => [place, letter(place)]), [NO_PREFERENCE, "No preference"]];
 for (const [name, question] of Object.entries(data.questions)) {
-  const cells = choices.map(([value, text]) => element("td", {}, element("label", {}, element("input", { type: "radio", name, value }), ` ${text}`)));
-  byId("questions").append(element("tr", {}, element("th", { scope: "row" }, question), ...cells));
+  const labels = choices.map(([value, text]) => element("label", {}, element("input", { type: "radio", name, value }), ` ${text}`));
+  form.append(element("div", { role: "radiogroup", ariaLabel: question }, element("span", {}, question), element("div", {}, ...labels)));
 }
+byId("count").textContent = counted(Math.min(data.sample, data.clips.length), "short clip");
+
 form.onchange = () => {
-  const answered = [...new FormData(form)].length === Object.keys(data.questions).length;
-  byId("next").disabled = !answered || player.video.error !== null;
+  sittings.trial.ticks = Object.fromEntries(new FormData(form));
+  sittings.keep();
+  allowNext();
 };
+player.video.addEventListener("error", allowNext);
 byId("replay").onclick = () => {
   player.seek(0);
   player.play();
 };
-byId("timeline").oninput = ({ target }) => player.seek(target.valueAsNumber);
-byId("start").onclick = advance;
-byId("next").onclick = vote;
-byId("save").onclick = save;
-byId("again").onclick = welcome;
+byId("start").onclick = action(() => (sittings.current = newSitting()));
+byId("next").onclick = action(() => leaveTrial({ skipped: false }));
+byId("skip").onclick = action(() => leaveTrial({ skipped: true }));
+byId("back").onclick = byId("revise").onclick = action(() => sittings.current.at--);
+byId("restart").onclick = action(() => {
+  if (confirm("Throw away your answers so far, and start again?")) sittings.current = null;
+});
+// A page cannot tell whether a download arrived, so the votes stay until the organiser deletes them.
+byId("again").onclick = action(() => Object.assign(sittings, { earlier: sittings.finished, current: null }));
+byId("forget").onclick = action(() => {
+  if (confirm("Delete every participant's answers from this browser? Saved files are not touched.")) sittings.earlier = [];
+});
+byId("save").onclick = () => download(`votes-${sittings.current.participant}.json`, byId("answers").value);
+byId("save-all").onclick = () => download(`votes-all-to-${sittings.finished.at(-1).participant}.json`, byId("all-answers").value);
 
-if (sitting) advance();
-else welcome();
+onbeforeunload = (event) => {
+  if (!sittings.safe && (sittings.current || sittings.earlier.length)) event.preventDefault();
+};
+// A second tab follows the first, so that neither writes over the other's answers.
+onstorage = ({ key }) => key === STORE && resume();
+function resume() {
+  sittings.load();
+  show();
+}
+resume();
