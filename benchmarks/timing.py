@@ -22,6 +22,7 @@ PRESET, CRF = "veryfast", 18
 X264 = ("-c:v", "libx264", "-preset", PRESET, "-crf", CRF)
 OUR_X264 = ("--codec", "libx264", "--preset", PRESET, "--crf", CRF)
 RSS_BYTES = 1 if sys.platform == "darwin" else 1024
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 Command = Sequence[object]
 Job = Sequence[Command]
@@ -87,15 +88,18 @@ class FFmpeg:
         self.version = output_of([program, "-version"]).split()[2]
         self.start = (Path(program).absolute(), "-nostdin", "-y", "-v", "error")
 
-    def decode(self, clip: Path, filters: str = "null") -> Command:
-        return [*self._reading(clip, filters), "-f", "null", "-"]
+    def decode(self, clip: Path, filters: str = "null", *, seconds: float | None = None) -> Command:
+        return [*self._reading(clip, filters, seconds), "-f", "null", "-"]
 
-    def transcode(self, clip: Path, filters: str = "null") -> Command:
-        return [*self._reading(clip, filters), *X264, "-map", "0:a?", "-c:a", "copy", "out.mkv"]
+    def transcode(
+        self, clip: Path, filters: str = "null", *, output: Path = Path("out.mkv"), seconds: float | None = None
+    ) -> Command:
+        return [*self._reading(clip, filters, seconds), *X264, "-map", "0:a?", "-c:a", "copy", output]
 
-    def vidstab(self, clip: Path, settings: str = "") -> Job:
-        detect = self.decode(clip, "vidstabdetect=result=motion.trf")
-        return [detect, self.transcode(clip, f"vidstabtransform=input=motion.trf{settings}")]
+    def vidstab(self, clip: Path, settings: str = "", *, output: Path, seconds: float | None = None) -> Job:
+        detect = self.decode(clip, "vidstabdetect=result=motion.trf", seconds=seconds)
+        transform = f"vidstabtransform=input=motion.trf{settings}"
+        return [detect, self.transcode(clip, transform, output=output, seconds=seconds)]
 
     def stack(self, clip: Path) -> Command:
         return [*self.start, "-i", clip, "-i", clip, "-filter_complex", "hstack", *X264, "-an", "out.mp4"]
@@ -109,17 +113,21 @@ class FFmpeg:
         output_of([*self.start, "-i", EXAMPLE, "-filter_complex", filters, "-frames:v", frames, "-r", 30, *X264, path])
         return path
 
-    def _reading(self, clip: Path, filters: str) -> Command:
+    def _reading(self, clip: Path, filters: str, seconds: float | None) -> Command:
         # Like `run`, it keeps the frames as they are stored: neither turned nor repeated.
-        source = ("-noautorotate", "-i", f"file:{clip}", "-map", "0:V:0")
+        source = ("-noautorotate", *(("-t", seconds) if seconds else ()), "-i", f"file:{clip}", "-map", "0:V:0")
         return [*self.start, *source, "-vf", filters, "-fps_mode", "passthrough"]
 
 
 def print_heading(ffmpeg: FFmpeg, repeats: int, columns: Sequence[str]) -> None:
     """Say what the figures were measured with, and start a Markdown table."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    print(f"{cores} {platform.machine()} cores, FFmpeg {ffmpeg.version}, x264 {PRESET} at crf {CRF}.")
+    print(f"{CORES} {platform.machine()} cores, FFmpeg {ffmpeg.version}, x264 {PRESET} at crf {CRF}.")
     print(f"Whole commands, start-up included; wall seconds, the median of {repeats}.\n")
+    print_columns(columns)
+
+
+def print_columns(columns: Sequence[str]) -> None:
+    """Start a Markdown table."""
     print_row(columns)
     print_row(["---"] + ["--:"] * (len(columns) - 1))
 
