@@ -77,14 +77,15 @@ def create_study(
 
 
 def _check_replaceable(path: Path, inputs: Sequence[Path]) -> None:
-    """Refuse to replace anything but a study's own files, or any that is an input. Votes need their key."""
+    """Refuse to replace an input, or a study beside which there is anything else. Votes need their key."""
     for file in path.rglob("*"):
         inner = file.relative_to(path)
         clip = inner.parent == PAGE.parent / "clips" and inner.stem.isdigit() and inner.suffix == ".mp4"
+        leftover = inner.parts[0].endswith(".partial") or file.name == ".DS_Store"
         if clip or inner in (PAGE, Path(KEY_FILE)):
             check_apart(file, inputs)
-        elif file.is_symlink() or not (file.is_dir() or file.name == ".DS_Store"):  # A link may lead to votes.
-            raise OutputError(f"a new study in {path} would lose {file}; give it another name")
+        elif not (leftover or (file.is_dir() and not file.is_symlink())):  # A link may lead to votes.
+            raise OutputError(f"a new study would lose the key that may go with {file}; give it another name")
 
 
 def _shared_clips(folders: Sequence[Path], notify: Notify) -> dict[str, list[Path]]:

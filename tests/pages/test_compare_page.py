@@ -144,8 +144,9 @@ def test_the_keys_work_after_a_control_is_used(tab, page, control):
     tab.focus(control)
     before = values()
     tab.keyboard.press("ArrowRight")
+    assert settled(tab) == 1
     tab.keyboard.press("Space")
-    assert not tab.evaluate("player.video.paused") and tab.evaluate("player.frame") >= 1
+    wait(tab, "!player.video.paused")
     tab.keyboard.press("W")
     assert tab.is_hidden("#wipe") and values() == before
 

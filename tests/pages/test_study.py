@@ -16,6 +16,7 @@ def test_a_study_is_replaced_only_when_asked_and_never_with_votes(results, tmp_p
     first = create_study(results[1:], folder)
     with pytest.raises(OutputError, match="exists"):
         create_study(results[1:], folder)
+    (folder / ".study.0123.partial").touch()  # what a killed run leaves
     assert create_study(results[1:], folder, overwrite=True).study != first.study
     (folder / "votes" / "one.json").write_text("{}")
     with pytest.raises(OutputError, match=r"would lose .*one\.json"):
