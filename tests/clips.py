@@ -23,6 +23,7 @@ QUICK = {
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8", "crf": "10"},
 }
 EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+HDR10 = "master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50):max-cll=1000,400"
 ASS_HEADER = b"""[Script Info]
 ScriptType: v4.00+
 
@@ -84,6 +85,7 @@ def make_clip(
             ]
         )
         tick = Fraction(1, RATE) if file.format.name in ("avi", "mxf", "yuv4mpegpipe") else MS
+        tick = Fraction(1, RATE) if codec in ("mpeg1video", "mpeg2video") else tick  # They take few rates.
         video = file.add_stream(codec, RATE, QUICK.get(codec, {}) | (options or {}), time_base=tick)
         context = video.codec_context
         context.width, context.height, context.pix_fmt = frames[0].width, frames[0].height, pix_fmt
@@ -128,6 +130,80 @@ def _cue(stream: av.stream.Stream, start_ms: int, end_ms: int, text: str) -> av.
     packet = stream.codec_context.encode_subtitle(cue)
     packet.stream, packet.time_base = stream, MS
     return packet
+
+
+def colour(primaries: int, transfer: int, matrix: int, levels: int = 1) -> Callable[[av.VideoStream], None]:
+    """For `setup`: colour tags."""
+
+    def setup(stream):
+        context = stream.codec_context
+        context.color_primaries, context.color_trc, context.colorspace = primaries, transfer, matrix
+        context.color_range = levels
+
+    return setup
+
+
+def hdr10_clip(path: Path) -> Path:
+    """Write 10-bit HEVC with HDR10's tags and static metadata."""
+    options = {"x265-params": f"log-level=none:{HDR10}"}
+    return make_clip(
+        path, shaken(3, (64, 64)), codec="libx265", pix_fmt="yuv420p10le", options=options, setup=colour(9, 16, 9)
+    )
+
+
+def difference(first, second) -> float:
+    """Return the mean absolute difference of two pictures or clips."""
+    return np.abs(np.asarray(first, float) - second).mean()
+
+
+def with_units(source: Path, path: Path, *, before: bytes = b"", after: bytes = b"") -> Path:
+    """Copy an MP4 of H.264 or HEVC, with one more NAL unit before or after each picture."""
+    before, after = (unit and len(unit).to_bytes(4) + unit for unit in (before, after))
+    with av.open(source) as old_file, av.open(path, "w") as file:
+        stream = file.add_stream_from_template(old_file.streams.video[0])
+        for old in filter(lambda packet: packet.size, old_file.demux()):
+            new = av.Packet(before + bytes(old) + after)
+            new.pts, new.dts, new.time_base, new.duration = old.pts, old.dts, old.time_base, old.duration
+            new.stream, new.is_keyframe = stream, old.is_keyframe
+            file.mux(new)
+    return path
+
+
+def box(name: bytes, *parts: bytes) -> bytes:
+    """Return a QuickTime box."""
+    return (8 + sum(map(len, parts))).to_bytes(4) + name + b"".join(parts)
+
+
+def find_boxes(data: bytes, path: str, start: int = 0, end: int | None = None) -> list[list[tuple[int, int]]]:
+    """Return, for each QuickTime box at a path, where it and each of its parents start and end, outermost first."""
+    name, _, rest = path.partition("/")
+    found = []
+    while start < (end or len(data)):
+        stop = start + int.from_bytes(data[start : start + 4])
+        if data[start + 4 : start + 8] == name.encode("latin-1"):
+            inner = find_boxes(data, rest, start + 8 + 8 * (name == "stsd"), stop) if rest else [[]]
+            found += [[(start, stop), *chain] for chain in inner]
+        start = stop
+    return found
+
+
+def box_bodies(file: Path, path: str) -> list[bytes]:
+    """Return the body of each QuickTime box at a path."""
+    data = file.read_bytes()
+    return [data[chain[-1][0] + 8 : chain[-1][1]] for chain in find_boxes(data, path)]
+
+
+def with_box(file: Path, parent: str, name: bytes, body: bytes, *, number: int = 0, alone: bool = False) -> Path:
+    """Add a box to a QuickTime file whose index is at its end: within the parent of that `number`, or `alone` in it."""
+    data = bytearray(file.read_bytes())
+    chain = find_boxes(data, parent)[number]
+    start, end = chain[-1]
+    start = start + 8 if alone else end
+    data[start:end] = box(name, body)
+    for first, last in chain:
+        data[first : first + 4] = (last - first + len(body) + 8 - (end - start)).to_bytes(4)
+    file.write_bytes(data)
+    return file
 
 
 def cover_art(file: av.container.OutputContainer) -> Callable[[], object]:

@@ -1,6 +1,6 @@
 """The ways in which one track's packets reach the output: as they are, as other sound, or as other subtitles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,7 +14,8 @@ from av.subtitles.stream import SubtitleStream
 
 from stabilize.video.containers import Container
 from stabilize.video.decoding import codec_of, edit_end
-from stabilize.video.timing import ready
+from stabilize.video.edits import Edit, edited_sound
+from stabilize.video.filters import ready
 
 PREROLL_S = Fraction(1, 10)  # of sound before a cut, which its decoder needs to settle
 BITS_PER_CHANNEL = 96_000  # a second, for sound that must be encoded with loss
@@ -30,6 +31,7 @@ class Span:
     zero_s: Fraction  # becomes the output's 0:00
     end_s: Fraction | None  # as asked for; None for the end of the file
     is_part: bool
+    edits: Sequence[Edit] = ()  # of one track, in a file that changes speed
 
 
 class Copier:
@@ -45,7 +47,9 @@ class Copier:
             self.target.codec_context.options = {"block_align": "0"}  # The input's would be read as a constant rate.
             self.target.codec_context.open()
         self._type, self._span, self._kind = stream.type, span, kind
-        self._end = edit_end(stream) if span.end_s is None else round(span.end_s / (stream.time_base or 1))
+        self._end = None if span.edits else edit_end(stream)
+        if span.end_s is not None:
+            self._end = round(span.end_s / (stream.time_base or 1))
         self._next_dts: int | None = None
         self._last_dts: int | None = None
 
@@ -113,6 +117,8 @@ class SoundConverter:
             frames = self._decoder.decode(packet)
         except av.FFmpegError:
             frames = []  # The gap is filled with silence.
+        if self._span.edits:
+            frames = [piece for frame in frames for piece in edited_sound(frame, self._span.edits)]
         for frame in frames:
             time_s = self._next_s if frame.pts is None else frame.pts * (frame.time_base or 1) - self._span.zero_s
             if self._next_s is not None and time_s is not None and time_s < self._next_s - PREROLL_S:

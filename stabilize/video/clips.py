@@ -1,4 +1,4 @@
-"""Finding, opening and writing clips, whether video files or folders of images."""
+"""Opening and writing clips, whether video files, TIFF stacks or folders of images."""
 
 import os
 import re
@@ -13,28 +13,17 @@ from stabilize.core.files import StrPath, check_apart, writing
 from stabilize.core.frames import Frame, Layout
 from stabilize.errors import OutputError
 from stabilize.options import Encoding, Fields, Reading
-from stabilize.video.containers import CONTAINERS, READ_ONLY
-from stabilize.video.images import ImageFolder, images_in, write_images
+from stabilize.video.contents import Notify, Written
+from stabilize.video.finding import find_clips as find_clips
+from stabilize.video.image_writer import write_images
+from stabilize.video.images import ImageFolder, Images, TiffStack, check_samples, images_in, is_stack
 from stabilize.video.picture_format import PictureFormat
 from stabilize.video.pixels import to_rgb
 from stabilize.video.source import VideoFile
 from stabilize.video.timing import exact_rate
-from stabilize.video.writer import Notify, Written, write_video
+from stabilize.video.writer import write_video
 
-Source = VideoFile | ImageFolder
-
-VIDEO_SUFFIXES = {*CONTAINERS, *READ_ONLY}
-
-
-def find_clips(folder: StrPath) -> list[Path]:
-    """Return the videos under a folder, less hidden ones and sidecars; or, if there are none, its folders of images."""
-    videos: list[Path] = []
-    folders: list[Path] = []
-    for parent, children, names in os.walk(folder):
-        children[:] = [name for name in children if not name.startswith(".")]
-        folders.append(Path(parent))
-        videos += (Path(parent, n) for n in names if Path(n).suffix.lower() in VIDEO_SUFFIXES and not n.startswith("."))
-    return sorted(videos or filter(images_in, folders))
+Source = VideoFile | Images
 
 
 def names_folder(path: Path) -> bool:
@@ -50,9 +39,12 @@ def open_clip(
     fps: float | None = None,
     fields: Fields = "auto",
 ) -> Source:
-    """Return a video file or a folder of images as a clip. It holds nothing open, so it needs no closing."""
+    """Return a video, a TIFF stack or a folder of images as a clip. It holds nothing open, and needs no closing."""
     reading = Reading(start=start_s, end=end_s, fps=fps, fields=fields)
-    return ImageFolder(Path(path), reading) if os.path.isdir(path) else VideoFile(path, reading)  # noqa: PTH112
+    if os.path.isdir(path):  # noqa: PTH112
+        return ImageFolder(Path(path), reading)
+    check_samples(Path(path))
+    return TiffStack(Path(path), reading) if is_stack(Path(path)) else VideoFile(path, reading)
 
 
 def write_clip(
@@ -71,21 +63,19 @@ def write_clip(
         check_apart(path, inputs)
         as_images = names_folder(path)
     if as_images:
-        names = source.images if isinstance(source, ImageFolder) else None
-        if isinstance(source, VideoFile) and source.sound_codecs:
-            notify("not kept: sound")
         return write_images(
             path,
             source.signal,
             frames,
-            names=names,
+            source=source,
             encoding=encoding,
             overwrite=overwrite,
             inputs=inputs,
             notify=notify,
         )
-    file = source if isinstance(source, VideoFile) else None
-    return write_video(path, source.signal, frames, source=file, encoding=encoding, overwrite=overwrite, notify=notify)
+    return write_video(
+        path, source.signal, frames, source=source, encoding=encoding, overwrite=overwrite, notify=notify
+    )
 
 
 def read_rgb(path: StrPath, *, size: tuple[int, int] | None = None) -> Iterator[NDArray[np.uint8]]:
@@ -116,5 +106,5 @@ def write_rgb(
     signal = PictureFormat(layout=layout, rate=rate, time_base=1 / rate)
     frames = (Frame(tuple(np.moveaxis(a, 2, 0)), float(i / rate), i) for i, a in enumerate(chain([first], arrays)))
     if names_folder(path):
-        return write_images(path, signal, frames, names=None, encoding=encoding, overwrite=overwrite)
+        return write_images(path, signal, frames, source=None, encoding=encoding, overwrite=overwrite)
     return write_video(path, signal, frames, source=None, encoding=encoding, overwrite=overwrite, notify=lambda _: None)

@@ -21,6 +21,9 @@ class Container:
     sample_rates: tuple[int, ...] = ()  # the only ones that it holds, if it is particular
     rotates: bool = False  # has a display matrix
     square_pixels: bool = False  # has no pixel aspect
+    states_colour: bool = False  # has tags for it, whatever the codec
+    states_siting: bool = False  # and for the place of chroma samples
+    icc: bool = False  # holds a colour profile
     chapters: bool = False
     timecode: bool = False
     constant_rate: bool = False  # counts frames, and holds no times
@@ -33,7 +36,16 @@ class Container:
         return self.muxer in ("mov", "mp4", "3gp")
 
 
-MP4 = Container("mp4", ("h264", "hevc", "av1"), text="mov_text", tags=None, rotates=True, chapters=True, timecode=True)
+MP4 = Container(
+    "mp4",
+    ("h264", "hevc", "av1"),
+    text="mov_text",
+    tags=None,
+    rotates=True,
+    chapters=True,
+    timecode=True,
+    states_colour=True,
+)
 MOV = replace(MP4, muxer="mov", video=("h264", "hevc", "prores", "dnxhd", "mjpeg", "png", "qtrle", "cfhd", "v210"))
 # Cameras put PCM in MP4 as QuickTime does. The MP4 muxer's own way is so new that many players find no sound.
 MP4_WITH_PCM = replace(MOV, options={"brand": "mp42"})
@@ -43,6 +55,7 @@ MKV = replace(
     video=(*MP4.video, "vp9", "prores", "mjpeg", *LOSSLESS),
     audio="flac",
     text="subrip",
+    states_siting=True,
     options={"avoid_negative_ts": "disabled"},  # Sound that starts just before zero would delay every frame.
 )
 BLU_RAY_CODECS = ("pcm_bluray", "hdmv_pgs_subtitle")  # as AVCHD cameras write sound and the date
@@ -54,6 +67,7 @@ TRANSPORT = Container(
     free_clock=True,
     options={"mpegts_copyts": "1"},
 )
+CAMERA_TRANSPORT = replace(TRANSPORT, options=TRANSPORT.options | {"mpegts_m2ts_mode": "1"})  # packets of 192 bytes
 PROGRAM = Container(
     "vob", ("mpeg2video",), "ac3", ("mp2", "mp3", "ac3", "dts", "pcm_dvd", "dvd_subtitle"), free_clock=True
 )
@@ -73,9 +87,11 @@ MXF = Container(
     ("pcm_s16le", "pcm_s24le"),
     tags=None,
     sample_rates=(48_000,),
+    states_colour=True,
     timecode=True,
     constant_rate=True,
 )
+STACK = Container("tiff", ("tiff",), None, (), icc=True, constant_rate=True)  # a TIFF file with a page for each frame
 
 CONTAINERS = {
     ".mp4": MP4,
@@ -84,22 +100,31 @@ CONTAINERS = {
     ".mkv": MKV,
     ".webm": replace(MKV, muxer="webm", video=("vp9", "av1"), audio="libopus", text="webvtt"),
     ".avi": AVI,
-    ".mts": TRANSPORT,
-    ".m2ts": TRANSPORT,
+    ".mts": CAMERA_TRANSPORT,
+    ".m2ts": CAMERA_TRANSPORT,
     ".ts": TRANSPORT,
     ".mpg": PROGRAM,
     ".mpeg": PROGRAM,
     ".vob": PROGRAM,
-    ".3gp": replace(MP4, muxer="3gp", video=("h264",), tags=("creation_time", "title", "location"), timecode=False),
+    ".3gp": replace(MP4, muxer="3gp", video=("h264",), timecode=False),
     ".mxf": MXF,
     ".flv": Container("flv", ("h264",), tags=None),
     ".wmv": ASF,
     ".asf": ASF,
     ".ivf": Container("ivf", ("vp9", "av1"), None, (), square_pixels=True),
     ".y4m": Container(
-        "yuv4mpegpipe", ("rawvideo",), None, (), square_pixels=True, constant_rate=True, options={"strict": "-1"}
+        "yuv4mpegpipe",
+        ("rawvideo",),
+        None,
+        (),
+        square_pixels=True,
+        states_siting=True,
+        constant_rate=True,
+        options={"strict": "-1"},
     ),
     ".nut": Container("nut", ("h264", "hevc", "rawvideo", *LOSSLESS), "flac", tags=None, chapters=True),
+    ".tif": STACK,
+    ".tiff": STACK,
 }
 READ_ONLY = (".dv", ".ogv", ".mod", ".tod", ".m2t", ".m2v", ".3g2", ".qt", ".f4v", ".h264", ".264", ".hevc", ".265")
 

@@ -1,10 +1,12 @@
 """Opening a local file, and getting from it every picture that decodes."""
 
 import stat
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -14,6 +16,7 @@ from stabilize.core.files import StrPath
 from stabilize.core.threads import CORES
 from stabilize.errors import InputError
 from stabilize.video.integrity import CUT_SHORT
+from stabilize.video.joins import Joins
 
 MAX_SIDE = 8192  # pixels: DCI 8K, either way up
 MAX_PIXELS = 8192 * 4320
@@ -21,6 +24,12 @@ SIZE_LIMIT = {"max_pixels": str(2 * MAX_PIXELS)}  # for decoders, which count th
 DECODER_THREADS = min(CORES + 1, 8)  # each holds a frame
 PLAYLISTS = {"hls", "dash", "concat", "imf", "sdp"}
 TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg would render a text file as a video
+ALPHA_DECODERS = {"vp9": "libvpx-vp9", "vp8": "libvpx"}  # FFmpeg's own ignore WebM's transparency
+# Tags that are not UTF-8 pass through unchanged. PyAV 19 does that unasked, and takes no such argument.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+
+# A file is opened before its demuxer is known, so some of the options are another's.
+warnings.filterwarnings("ignore", "The .* did not use these options", module=__name__)
 
 
 @dataclass
@@ -38,8 +47,12 @@ class Loss:
         return "; ".join(filter(None, (self.flaw, frames if self.undecodable else None))) or None
 
 
-def open_file(path: StrPath, *, probe: bool = True) -> InputContainer:
-    """Open a local file, with every other protocol shut off. Without `probe`, no picture is decoded to learn of it."""
+def open_file(path: StrPath, *, probe: bool = True, edit_lists: bool = True) -> InputContainer:
+    """Open a local file, with every other protocol shut off.
+
+    Without `probe`, no picture is decoded to learn of it. Without `edit_lists`, QuickTime gives its media's own times.
+    """
+    options = {"protocol_whitelist": "file", "pattern_type": "none", "ignore_editlist": str(int(not edit_lists))}
     try:
         status = Path(path).stat()
         if not stat.S_ISREG(status.st_mode):
@@ -48,9 +61,9 @@ def open_file(path: StrPath, *, probe: bool = True) -> InputContainer:
             raise InputError(f"{path} is empty")
         container = av.open(
             f"file:{Path(path).absolute()}",
-            container_options={"protocol_whitelist": "file", "pattern_type": "none"},
+            container_options=options,
             options=SIZE_LIMIT if probe else {"skip_frame": "all"},
-            metadata_errors="surrogateescape",
+            **ANY_TAGS,
         )
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
@@ -94,13 +107,16 @@ def check_size(width: int, height: int, name: object) -> None:
         raise InputError(f"{name} is {width}x{height}; the limit is 8K ({MAX_SIDE}x{MAX_PIXELS // MAX_SIDE})")
 
 
-def packets(container: InputContainer, streams: list[Stream], loss: Loss) -> Iterator[av.Packet]:
+def packets(
+    container: InputContainer, streams: list[Stream], loss: Loss, joins: Joins | None = None
+) -> Iterator[av.Packet]:
     """Yield the streams' packets up to the end of the file or the first read error, skipping the other streams."""
     wanted = {stream.index for stream in streams}
     for stream in container.streams:
         stream.discard = Discard.default if stream.index in wanted else Discard.all
     try:
-        yield from (packet for packet in container.demux(streams) if packet.size)
+        whole = (packet for packet in container.demux(streams) if packet.size)
+        yield from joins.mended(whole) if joins else whole
     except av.FFmpegError:
         loss.flaw = CUT_SHORT
 
@@ -108,8 +124,15 @@ def packets(container: InputContainer, streams: list[Stream], loss: Loss) -> Ite
 class Decoder:
     """A stream's pictures, going on past any that do not decode."""
 
-    def __init__(self, stream: av.VideoStream, loss: Loss, threads: int = DECODER_THREADS) -> None:
-        self._stream, self._loss, self._context = stream, loss, stream.codec_context
+    def __init__(
+        self, stream: av.VideoStream, loss: Loss, threads: int = DECODER_THREADS, joins: Joins | None = None
+    ) -> None:
+        self._stream, self._loss, self._joins, self._context = stream, loss, joins, stream.codec_context
+        has_alpha = any(key.lower() == "alpha_mode" and value == "1" for key, value in stream.metadata.items())
+        if has_alpha and self._context.name in ALPHA_DECODERS:
+            self._context = cast(av.VideoCodecContext, av.CodecContext.create(ALPHA_DECODERS[self._context.name], "r"))
+            for tag in ("color_range", "colorspace", "color_primaries", "color_trc"):
+                setattr(self._context, tag, getattr(stream.codec_context, tag))
         self._context.thread_type, self._context.thread_count = "AUTO", threads
         self._context.options = SIZE_LIMIT
         self._latest_in = self.latest_out = -inf  # times, in ticks
@@ -122,7 +145,7 @@ class Decoder:
     def __iter__(self) -> Iterator[av.VideoFrame]:
         container, packet = self._stream.container, None
         assert isinstance(container, InputContainer)
-        for packet in packets(container, [self._stream], self._loss):
+        for packet in packets(container, [self._stream], self._loss, self._joins):
             if packet.pts is not None and not packet.is_discard and container.format.name != "avi":
                 self._latest_in = max(self._latest_in, packet.pts)
             self._loss.suspect |= packet.is_corrupt

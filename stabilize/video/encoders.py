@@ -1,4 +1,4 @@
-"""Choosing an encoder, its pixel format and its settings, so that the output looks like the input."""
+"""Choosing an encoder and its settings, so that the output looks like the input."""
 
 import os
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ import av
 from stabilize.core.threads import CORES, at_low_priority
 from stabilize.errors import OptionError
 from stabilize.options import Encoding
-from stabilize.video.feeder import DELIVERY, pixel_format_for, tag_colour
 from stabilize.video.picture_format import PictureFormat
+from stabilize.video.written_format import DELIVERY, depth_of, takes
 
 ENCODER_THREADS = min(CORES + 1, 16)  # each holds several frames; x265 needs fewer, and picks its own
 X26X_PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow")
-X265_MIN_WIDTH = 64  # pixels: it takes narrower pictures, and then corrupts its memory
+X265_MIN_WIDTH, X265_MIN_HEIGHT = 64, 16  # pixels: it takes narrower pictures, and then corrupts its memory
 PRORES_PROFILES = {"Proxy": "0", "LT": "1", "Standard": "2", "HQ": "3", "4444": "4", "XQ": "5"}
 
 
@@ -27,6 +27,8 @@ class Tuning:
     presets: tuple[str, ...] = ()
     preset_option: str = "preset"
     like_x264: tuple[int, ...] = ()  # for numbered presets: the one that each of x264's names stands for
+    halving: float = 0  # the rise in crf that halves the size
+    coarsest: int = 0  # the highest crf that is used unasked, to keep a file small
 
 
 def _numbers(count: int) -> tuple[str, ...]:
@@ -36,14 +38,18 @@ def _numbers(count: int) -> tuple[str, ...]:
 # benchmarks/encoders.py measures the choices, and docs/files.md gives its figures.
 QUANTIZER = Tuning(2, (1, 31))
 TUNINGS = {
-    "libx264": Tuning(18, (0, 51), "veryfast", X26X_PRESETS),
+    "libx264": Tuning(18, (0, 51), "veryfast", X26X_PRESETS, halving=5, coarsest=26),
     "libx264rgb": Tuning(18, (0, 51), "veryfast", X26X_PRESETS),
-    "libx265": Tuning(15, (0, 51), "ultrafast", X26X_PRESETS),
-    "libvpx-vp9": Tuning(20, (0, 63), "8", _numbers(9), "cpu-used", (8, 8, 8, 7, 6, 5, 4, 2, 0)),
+    "libx265": Tuning(15, (0, 51), "ultrafast", X26X_PRESETS, halving=5, coarsest=26),
+    "libvpx-vp9": Tuning(
+        20, (0, 63), "8", _numbers(9), "cpu-used", (8, 8, 8, 7, 6, 5, 4, 2, 0), halving=11, coarsest=42
+    ),
     "libvpx": Tuning(8, (4, 63), "4", _numbers(17), "cpu-used", (16, 8, 4, 3, 2, 1, 0, 0, 0)),
-    "libsvtav1": Tuning(16, (1, 63), "10", _numbers(14), "preset", (12, 11, 10, 9, 8, 6, 5, 4, 2)),
+    "libsvtav1": Tuning(
+        16, (1, 63), "10", _numbers(14), "preset", (12, 11, 10, 9, 8, 6, 5, 4, 2), halving=10, coarsest=38
+    ),
 } | dict.fromkeys(("mjpeg", "mpeg4", "mpeg2video", "mpeg1video", "wmv2", "msmpeg4", "flv"), QUANTIZER)
-HARDWARE_QUALITY = {"nvenc": "cq", "qsv": "global_quality", "amf": "qvbr_quality_level"}
+AV1_QUANTIZER_STEPS = 4  # to one of crf, whose range is a quarter as wide
 BITS_PER_PIXEL = 0.25  # for encoders that take only a bit rate
 
 
@@ -58,34 +64,57 @@ def find_encoder(name: str) -> av.Codec:
     return codec
 
 
-def choose_encoder(encoding: Encoding, signal: PictureFormat, offered: tuple[str, ...]) -> av.Codec:
-    """Return the encoder asked for; or else the signal's own, if it is among those `offered`; or else their first."""
-    layout = signal.layout
-    # Where the web's codecs are not at home, as in MP4, their 10 bits play best as HEVC.
-    own = "hevc" if signal.codec in {"vp9", "av1"} - set(offered) and layout.depth > 8 else signal.codec
-    follows = own in offered and (own != "hevc" or layout.width >= X265_MIN_WIDTH)
+def choose_encoder(encoding: Encoding, own: PictureFormat, offered: tuple[str, ...], *, follow: bool) -> av.Codec:
+    """Return the encoder asked for, or else the best of a container's `offered` codecs.
+
+    With `follow`, that is the input's own. Otherwise it is the first, or the first for deep pictures.
+    """
+    layout, pix_fmt = own.layout, encoding.pix_fmt
+    is_deep = (depth_of(pix_fmt) if pix_fmt else layout.depth) > 8
     if encoding.crf is not None or encoding.preset is not None:
-        follows &= own in DELIVERY  # Those settings are these codecs'; the others would refuse or misread them.
-    name = encoding.codec or (own if follows else offered[0])
-    if name == signal.codec == "h264" and layout.family == "rgb":
-        name = "libx264rgb"
-    if name == "prores" and layout.width % 2:
-        name = "prores_ks"  # slower, but it takes any size
-    return find_encoder(name)
+        follow &= own.codec in DELIVERY  # Those settings are these codecs'; the others would refuse or misread them.
+    names = [own.codec] * (follow and not (is_deep and own.codec == "vp9"))  # PyAV's VP9 encoder has 8 bits.
+    if is_deep and not (layout.alpha and offered[0] == "vp9" and not own.is_hdr):  # Neither has transparency.
+        names += ["hevc", "av1"]
+    fits_x265 = layout.width >= X265_MIN_WIDTH and layout.height >= X265_MIN_HEIGHT
+    names = [name for name in names if name in offered and (name != "hevc" or fits_x265)]
+    codecs = [_encoder_for(name, own, pix_fmt) for name in ([encoding.codec] if encoding.codec else [*names, *offered])]
+    return next((codec for codec in codecs if not pix_fmt or takes(codec, pix_fmt)), codecs[0])
 
 
-def configure(context: av.VideoCodecContext, signal: PictureFormat, encoding: Encoding) -> None:
-    """Set an encoder up for a signal. The caller sets its clock, and opens it."""
-    codec, layout = context.codec, signal.layout
-    context.width, context.height = layout.width, layout.height
-    context.pix_fmt = pixel_format = pixel_format_for(codec, signal)
-    if signal.aspect:
-        context.sample_aspect_ratio = signal.aspect
-    tag_colour(context, signal)
+def _encoder_for(name: str, own: PictureFormat, pix_fmt: str | None) -> av.Codec:
+    """Return an encoder by its name or its codec's, where a codec has one for each kind of picture."""
+    is_rgb = av.VideoFormat(pix_fmt).is_rgb if pix_fmt else own.codec == "h264" and own.layout.family == "rgb"
+    if name == "h264" and is_rgb:
+        return find_encoder("libx264rgb")
+    return find_encoder("prores_ks" if name == "prores" and own.layout.width % 2 else name)  # slower, but any size
+
+
+def configure(context: av.VideoCodecContext, written: PictureFormat, encoding: Encoding) -> None:
+    """Set an encoder up for pictures of a written format. The caller sets its clock, and opens it."""
+    codec = context.codec
+    context.width, context.height, context.pix_fmt = written.layout.width, written.layout.height, written.pixel_format
+    if written.aspect:
+        context.sample_aspect_ratio = written.aspect
+    context.color_range, context.colorspace = written.color_range, written.colorspace
+    context.color_primaries, context.color_trc = written.primaries, written.transfer
     if encoding.keyframe_every:
         context.gop_size = encoding.keyframe_every
     context.thread_type, context.thread_count = "AUTO", 0 if codec.name == "libx265" else ENCODER_THREADS
-    context.options = _quality(context, signal, encoding) | _particulars(codec, signal, pixel_format)
+    siting = {"chroma_sample_location": written.siting} if written.siting else {}
+    context.options = siting | _quality(context, written, encoding) | _particulars(codec, written)
+
+
+def new_encoder(codec: av.Codec, written: PictureFormat, encoding: Encoding, *, threads: bool) -> av.VideoCodecContext:
+    """Return an open encoder that belongs to no container."""
+    context = av.CodecContext.create(codec)
+    assert isinstance(context, av.VideoCodecContext)
+    configure(context, written, encoding)
+    context.time_base, context.framerate = written.period, 1 / written.period
+    if not threads:
+        context.thread_count = 1
+    open_encoder(context)
+    return context
 
 
 def open_encoder(context: av.VideoCodecContext) -> None:
@@ -99,20 +128,13 @@ def open_encoder(context: av.VideoCodecContext) -> None:
         raise OptionError(
             f"{context.name} cannot encode {picture} here ({error.strerror}); try another --codec"
         ) from error
-    if "preset" in context.options:
-        raise OptionError(f"{context.name} takes no preset")
 
 
-def keeps_hdr(codec: av.Codec) -> bool:
-    """Whether an encoder can be given HDR10's static metadata."""
-    return codec.name in ("libx264", "libx265", "libsvtav1")
-
-
-def _quality(context: av.VideoCodecContext, signal: PictureFormat, encoding: Encoding) -> dict[str, str]:
+def _quality(context: av.VideoCodecContext, written: PictureFormat, encoding: Encoding) -> dict[str, str]:
     """Return the options that `--crf` and `--preset`, or their defaults, come to."""
     name, crf, preset = context.codec.name, encoding.crf, encoding.preset
     if name not in TUNINGS:
-        return _untuned(context, signal, encoding)
+        return _untuned(context, written, encoding)
     tuning = TUNINGS[name]
     low, high = tuning.crf_range
     crf, preset = tuning.crf if crf is None else crf, preset or tuning.preset
@@ -127,37 +149,52 @@ def _quality(context: av.VideoCodecContext, signal: PictureFormat, encoding: Enc
     return {"crf": f"{crf:g}", tuning.preset_option: preset}
 
 
-def _untuned(context: av.VideoCodecContext, signal: PictureFormat, encoding: Encoding) -> dict[str, str]:
-    name, options = context.codec.name, {}
-    quality_option = HARDWARE_QUALITY.get(name.rpartition("_")[2])
+def _untuned(context: av.VideoCodecContext, written: PictureFormat, encoding: Encoding) -> dict[str, str]:
+    options = {}
     if encoding.crf is None:
-        context.bit_rate = round(BITS_PER_PIXEL * context.width * context.height * signal.rate)
-    elif quality_option:
-        options[quality_option] = str(round(encoding.crf))
+        context.bit_rate = round(BITS_PER_PIXEL * context.width * context.height * written.rate)
     else:
-        raise OptionError(f"{name} takes no crf")
+        context.bit_rate, options = 0, _hardware_quality(context.codec, round(encoding.crf))
     if encoding.preset is not None:
+        if all(option.name != "preset" for option in context.supported_options.private):
+            raise OptionError(f"{context.name} takes no preset")
         options["preset"] = encoding.preset
     return options
 
 
-def _particulars(codec: av.Codec, signal: PictureFormat, pixel_format: str) -> dict[str, str]:
+def _hardware_quality(codec: av.Codec, crf: int) -> dict[str, str]:
+    """Return the options for constant quality. Each maker's encoder ignores its level in any other mode."""
+    match codec.name.split("_"):
+        case [_, "nvenc"]:
+            return {"rc": "vbr", "cq": str(crf)}
+        case [_, "qsv"]:
+            return {"global_quality": str(crf)}
+        case [name, "amf"]:
+            level = str(crf * AV1_QUANTIZER_STEPS if name == "av1" else crf)
+            return {"rc": "cqp", "qp_i": level, "qp_p": level} | ({} if name == "hevc" else {"qp_b": level})
+    raise OptionError(f"{codec.name} takes no crf")
+
+
+def _particulars(codec: av.Codec, written: PictureFormat) -> dict[str, str]:
     """Return the options that only one encoder needs."""
+    pixel_format = written.pixel_format
     full_chroma = "422" not in pixel_format
     if codec.name == "libx264":
-        lean = ["sync-lookahead=0"] if signal.layout.depth > 8 else []  # holds fewer frames: under 1 GB at 1080p
-        return {"x264-params": ":".join(lean + _hdr10(signal, "mastering-display", "cll"))}
+        lean = ["sync-lookahead=0"] if written.layout.depth > 8 else []  # holds fewer frames: under 1 GB at 1080p
+        return {"x264-params": ":".join(lean + _hdr10(written, "mastering-display", "cll"))}
     if codec.name == "libx265":
-        return {"x265-params": ":".join(["log-level=none", *_hdr10(signal, "master-display", "max-cll")])}
+        return {"x265-params": ":".join(["log-level=none", *_hdr10(written, "master-display", "max-cll")])}
     if codec.name == "libsvtav1":
         os.environ.setdefault("SVT_LOG", "0")  # It prints its settings otherwise.
-        return {"svtav1-params": ":".join(_hdr10(signal, "mastering-display", "content-light", whole_units=False))}
+        return {"svtav1-params": ":".join(_hdr10(written, "mastering-display", "content-light", whole_units=False))}
     if codec.name == "libvpx-vp9":
         return {"deadline": "realtime", "row-mt": "1"}
     if codec.name == "libvpx":
-        return {"b": "1G"}  # Its crf works under a ceiling.
+        return {"b": "1G"} | ({"auto-alt-ref": "0"} if written.layout.alpha else {})  # Its crf works under a ceiling.
+    if codec.name == "tiff":
+        return {"compression_algo": "raw"}  # which every program reads, and ImageJ needs in a stack
     if codec.canonical_name == "prores":
-        own = PRORES_PROFILES.get(signal.profile, "3") if signal.codec == "prores" else "3"
+        own = PRORES_PROFILES.get(written.profile, "3")
         return {"profile": max(own, "4") if full_chroma else min(own, "3")}
     if codec.name == "mpeg2video":
         return {"strict": "experimental"}  # Else it takes eight rates alone.
@@ -170,14 +207,14 @@ def _particulars(codec: av.Codec, signal: PictureFormat, pixel_format: str) -> d
     return {}
 
 
-def _hdr10(signal: PictureFormat, display_key: str, light_key: str, *, whole_units: bool = True) -> list[str]:
+def _hdr10(written: PictureFormat, display_key: str, light_key: str, *, whole_units: bool = True) -> list[str]:
     """Return HDR10's static metadata as an encoder's parameters."""
     found = []
-    if display := signal.mastering:
+    if display := written.mastering:
         xy_unit, nit_unit, form = (50_000, 10_000, ".0f") if whole_units else (1, 1, ".5f")
         rx, ry, gx, gy, bx, by, wx, wy = (format(value * xy_unit, form) for value in display.points)
         high, low = (format(nits * nit_unit, form) for nits in (display.max_nits, display.min_nits))
         found.append(f"{display_key}=G({gx},{gy})B({bx},{by})R({rx},{ry})WP({wx},{wy})L({high},{low})")
-    if signal.light_level:
-        found.append(f"{light_key}={signal.light_level[0]},{signal.light_level[1]}")
+    if written.light_level:
+        found.append(f"{light_key}={written.light_level[0]},{written.light_level[1]}")
     return found

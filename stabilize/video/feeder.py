@@ -1,147 +1,105 @@
-"""Choosing the form of the pictures that an encoder gets, and turning frames into it."""
+"""Turning frames into the pictures that an encoder takes."""
 
 from dataclasses import replace
-from fractions import Fraction
 
 import av
-import av.filter
-from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+import numpy as np
 
-from stabilize.core.frames import Frame, Layout
+from stabilize.core.frames import Frame, Layout, Plane
+from stabilize.video.filters import chain_for
 from stabilize.video.picture_format import PictureFormat
 from stabilize.video.pixels import (
+    BT470BG,
     BT601,
     BT709,
-    EXACT,
-    UNSPECIFIED,
     blank_picture,
     filled,
     format_of,
-    layout_of,
+    matrix_of,
     planes_of,
     range_of,
 )
 
-EVEN_ONLY = ("h264", "hevc")  # cannot crop to part of a chroma sample
-DELIVERY = (*EVEN_ONLY, "vp9", "av1")  # play everywhere only as 4:2:0, so that is what RGB pictures become
-LIMITED_ONLY = ("prores", "dnxhd", "cfhd", "mpeg1video", "mpeg2video", "mpeg4", "wmv2", "vp8")  # no flag for full range
-# ProRes has one code each for BT.601's matrix and for BT.709's curve, where other codecs have several.
-PRORES_MATRICES = {1: 1, 5: 6, 6: 6, 9: 9}
-PRORES_TRANSFERS = {1: 1, 6: 1, 14: 1, 15: 1, 16: 16, 18: 18}
-SWSCALE_MATRICES = {BT709: Colorspace.ITU709, BT601: Colorspace.ITU601}
-DEEP_BITS = 10  # a video with this many shows no bands, so more are not missed
-
-
-def pixel_format_for(codec: av.Codec, signal: PictureFormat) -> str:
-    """Return the encoder's pixel format that loses least of the signal's, and adds least to it."""
-    own = wanted = signal.layout
-    offered = {
-        form.name: layout_of(form.name, own.width, own.height)
-        for form in codec.video_formats or ()
-        if form.components and not form.has_palette and "yuvj" not in form.name and form.components[0].bits <= 16
-    }
-    if own.family == "rgb" and codec.canonical_name in DELIVERY and signal.codec != codec.canonical_name:
-        wanted = replace(own, family="yuv", chroma_step=(2, 2), depth=min(own.depth, DEEP_BITS), alpha=False)
-    if own.chroma_step[0] > 2 and codec.canonical_name in EVEN_ONLY:
-        wanted = replace(own, chroma_step=(2, 2))  # DV's 4:1:1 fits in 4:2:2, but few players take that.
-
-    def cost(name: str) -> tuple[float, ...]:
-        found: Layout = offered[name]
-        (across, down), (own_across, own_down) = found.chroma_step, wanted.chroma_step
-        bits = min(part.bits for part in av.VideoFormat(name).components)
-        return (
-            codec.canonical_name in EVEN_ONLY and bool(own.width % across or own.height % down),
-            found.family == "gray" and wanted.family != "gray",
-            max(wanted.depth - bits, 0),
-            wanted.family != "gray" and (across > own_across) + (down > own_down),
-            found.alpha != (wanted.alpha and codec.canonical_name not in EVEN_ONLY),
-            found.family != wanted.family,
-            bits,
-            -across * down,
-            name != format_of(found),
-        )
-
-    return min(offered, key=cost, default=format_of(own))
-
-
-def tag_colour(context: av.VideoCodecContext, signal: PictureFormat) -> None:
-    """Give an encoder the tags of its pictures, which are the input's unless a conversion changes them."""
-    context.color_range, context.colorspace = _range_and_matrix(context.codec, signal, context.pix_fmt or "")
-    context.color_primaries, context.color_trc = signal.primaries, signal.transfer
-    if context.codec.canonical_name == "prores":
-        context.color_trc = PRORES_TRANSFERS.get(signal.transfer, UNSPECIFIED)
-
-
-def _range_and_matrix(codec: av.Codec, signal: PictureFormat, pixel_format: str) -> tuple[int, int]:
-    own, family = signal.layout, layout_of(pixel_format, 2, 2).family
-    if family == "rgb":
-        return ColorRange.JPEG, 0
-    matrix = signal.colorspace
-    if own.family == "rgb":
-        matrix = BT601 if codec.canonical_name == "mjpeg" else BT709
-    elif codec.canonical_name == "prores":
-        matrix = PRORES_MATRICES.get(matrix, UNSPECIFIED)
-    elif matrix == 0:
-        matrix = UNSPECIFIED
-    if codec.canonical_name == "mjpeg" or (family == "gray" and codec.canonical_name in ("png", "tiff", "dpx")):
-        return ColorRange.JPEG, matrix
-    if own.family == "rgb" or (own.full_range and codec.canonical_name in LIMITED_ONLY):
-        return ColorRange.MPEG, matrix
-    return range_of(own) if own.full_range else signal.color_range, matrix
-
-
-def shortfall(context: av.VideoCodecContext, own: Layout) -> list[str]:
-    """Return what an encoder's pictures lack that would be missed."""
-    given = layout_of(context.pix_fmt or "", own.width, own.height)
-    depth = [f"{own.depth}-bit depth ({context.name} has {given.depth})"]
-    return depth * (given.depth < min(own.depth, DEEP_BITS)) + ["transparency"] * (own.alpha and not given.alpha)
+# As `pixels.EXACT`, and with chroma averaged from every pixel of RGB.
+SCALER_FLAGS = "bicubic+accurate_rnd+full_chroma_int+full_chroma_inp"
 
 
 class Feeder:
-    """Turns frames into the pictures that an open encoder takes."""
+    """Turns, pads and converts frames from their own format to the one that is written."""
 
-    def __init__(self, context: av.VideoCodecContext, signal: PictureFormat, *, upright: bool) -> None:
-        self._context, self._signal, self._turns = context, signal, upright and signal.matrix is not None
-        own = signal.layout
-        shifts_range = own.family != "rgb" and (context.color_range == ColorRange.JPEG) != own.full_range
-        self._converts = self._turns or shifts_range or context.pix_fmt != format_of(own)
-        self._picture = blank_picture(own, signal.colorspace)  # reused: fresh memory costs more than the copy
-        if self._converts and "mjpeg" not in (signal.codec, context.name):
-            self._picture = _left_sited(self._picture)
-        self._scaler = VideoReformatter()
+    def __init__(self, own: PictureFormat, written: PictureFormat) -> None:
+        self._own, self._full_chroma = own, None
+        if own.matrix and not written.matrix:  # Subsampled chroma sits off centre, and would end on the wrong side.
+            full = replace(own, layout=replace(own.layout, chroma_step=(1, 1)), pixel_format="")
+            self._full_chroma, own = _Converter(own, full), full.turned()
+        self._layout = replace(own.layout, width=written.layout.width, height=written.layout.height)
+        self._pads = self._layout != own.layout
+        self._converter = _Converter(replace(own, layout=self._layout), written)
 
     def picture(self, frame: Frame) -> av.VideoFrame:
         """Return a frame in the encoder's format. It is valid until the next call."""
-        picture, context = filled(self._picture, frame.planes, self._signal.layout), self._context
-        picture = self._converted(picture) if self._converts else picture
+        planes = frame.planes
+        if self._full_chroma:
+            planes = tuple(map(self._own.upright, planes_of(self._full_chroma.picture(planes), self._own.layout)))
+        return self._converter.picture(_padded(planes, self._layout) if self._pads else planes)
+
+
+class _Converter:
+    """Between two formats of one size."""
+
+    def __init__(self, own: PictureFormat, written: PictureFormat) -> None:
+        self._layout, self._written = own.layout, written
+        self._picture = blank_picture(own.layout, own.colorspace)  # reused: fresh memory costs more than the copy
+        pixel_format = written.pixel_format or format_of(written.layout)
+        before, after = _scaler_options(own), _scaler_options(written)
+
+        def differs(key: str) -> bool:
+            return key in before and key in after and before[key] != after[key]
+
+        if written.to_sdr:
+            before |= {"primaries": own.primaries, "transfer": own.transfer}
+            after |= {"primaries": BT709, "transfer": BT709}
+        filters = [_scale(before, after)]
+        is_same_sampling = own.layout.chroma_step == written.layout.chroma_step
+        # By itself FFmpeg rounds down by up to four levels between two matrices, and does not move chroma alone.
+        if not written.to_sdr and (differs("color_matrix") or (differs("chroma_loc") and is_same_sampling)):
+            filters = [_scale(before, {}), f"format=gbr{'a' * own.layout.alpha}p16le", _scale({}, after)]
+        is_same = (format_of(own.layout), before) == (pixel_format, after)
+        self._graph = None if is_same else chain_for(self._picture, *filters, f"format={pixel_format}")
+
+    def picture(self, planes: tuple[Plane, ...]) -> av.VideoFrame:
+        picture, written = filled(self._picture, planes, self._layout), self._written
+        if self._graph:
+            self._graph.vpush(picture)
+            picture = self._graph.vpull()
         # ProRes and PNG take their tags from each picture.
-        picture.colorspace, picture.color_primaries = context.colorspace, context.color_primaries
-        picture.color_trc = context.color_trc
+        picture.colorspace, picture.color_primaries = written.colorspace, written.primaries
+        picture.color_trc = written.transfer
         return picture
 
-    def _converted(self, picture: av.VideoFrame) -> av.VideoFrame:
-        context, from_rgb = self._context, self._signal.layout.family == "rgb"
-        return self._scaler.reformat(
-            self._turned(picture) if self._turns else picture,
-            format=context.pix_fmt,
-            dst_colorspace=SWSCALE_MATRICES.get(context.colorspace) if from_rgb else None,
-            dst_color_range=context.color_range or ColorRange.MPEG,
-            interpolation=Interpolation.BICUBIC | EXACT,
-        )
 
-    def _turned(self, picture: av.VideoFrame) -> av.VideoFrame:
-        """Turn a picture at full chroma: subsampled chroma sits off centre, and would end on the wrong side."""
-        stored, shown = (replace(s.layout, chroma_step=(1, 1)) for s in (self._signal, self._signal.turned()))
-        planes = planes_of(picture.reformat(format=format_of(stored), interpolation="BICUBIC"), stored)
-        target = _left_sited(blank_picture(shown, picture.colorspace))
-        return filled(target, tuple(map(self._signal.upright, planes)), shown)
+def _scale(before: dict[str, int | str], after: dict[str, int | str]) -> str:
+    sides = [f"in_{key}={value}" for key, value in before.items()] + [
+        f"out_{key}={value}" for key, value in after.items()
+    ]
+    return ":".join([f"scale=flags={SCALER_FLAGS}", *sides])
 
 
-def _left_sited(picture: av.VideoFrame) -> av.VideoFrame:
-    """Return a picture marked as having its chroma where video has it. FFmpeg would assume JPEG's place."""
-    graph = av.filter.Graph()
-    graph.threads = 1
-    source = graph.add_buffer(width=picture.width, height=picture.height, format=picture.format, time_base=Fraction(1))
-    graph.link_nodes(source, graph.add("setparams", "chroma_location=left"), graph.add("buffersink")).configure()
-    graph.vpush(picture)
-    return graph.vpull()
+def _scaler_options(form: PictureFormat) -> dict[str, int | str]:
+    """Return how samples are to be read, with what players assume where nothing is stated."""
+    options: dict[str, int | str] = {"range": int(range_of(form.layout))}
+    if form.layout.family == "yuv":
+        matrix = matrix_of(form.layout, form.colorspace)
+        options["color_matrix"] = BT470BG if matrix == BT601 else matrix  # two codes for one matrix
+    if form.layout.chroma_step != (1, 1):
+        options["chroma_loc"] = form.siting or "left"
+    return options
+
+
+def _padded(planes: tuple[Plane, ...], layout: Layout) -> tuple[Plane, ...]:
+    """Repeat the last column and row up to the layout's size."""
+    shapes = ((-(-layout.height // down), -(-layout.width // across)) for across, down in layout.steps)
+    return tuple(
+        np.pad(plane, ((0, rows - plane.shape[0]), (0, columns - plane.shape[1])), "edge")
+        for plane, (rows, columns) in zip(planes, shapes, strict=True)
+    )

@@ -8,6 +8,8 @@ import av
 import numpy as np
 
 from stabilize.core.frames import Layout, Plane
+from stabilize.errors import InputError
+from stabilize.video.filters import filtered
 from stabilize.video.pixels import UNSPECIFIED, layout_of
 
 # Side data that describes the original pixels, or that no encoder here takes.
@@ -18,10 +20,12 @@ UNCARRIED = {
     "DYNAMIC_HDR_VIVID": "HDR Vivid metadata",
     "AMBIENT_VIEWING_ENVIRONMENT": "ambient light metadata",
     "A53_CC": "closed captions",
-    "SPHERICAL": "360-degree projection",
-    "STEREO3D": "stereo 3D layout",
     "ICC_PROFILE": "ICC profile",
 }
+MAX_RATE_TERM = 65535  # MPEG-4 stores a rate in 16 bits
+HDR_TRANSFERS = (16, 18)  # PQ and HLG
+FLAT_PROJECTION = 4  # of AVSphericalProjection; the others are curved
+ONE_EYE = (0, 8)  # of AVStereo3DType: flat, and unspecified
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,24 @@ class PictureFormat:
     colorspace: int = UNSPECIFIED
     primaries: int = UNSPECIFIED
     transfer: int = UNSPECIFIED
+    siting: str = ""  # where chroma samples lie, in FFmpeg's words: left, center, topleft
+    icc: bytes = b""  # a colour profile
     matrix: tuple[int, ...] | None = None  # the display matrix: rotation and mirroring
     mastering: Mastering | None = None
     light_level: tuple[int, ...] | None = None  # MaxCLL and MaxFALL, in nits
     uncarried: tuple[str, ...] = ()
+    pixel_format: str = ""  # in an output: the encoder's own arrangement of the layout
+    to_sdr: bool = False  # in an output: HDR light is mapped into BT.709
+
+    @property
+    def is_hdr(self) -> bool:
+        """Whether the samples follow one of the curves of high dynamic range."""
+        return self.transfer in HDR_TRANSFERS
+
+    @property
+    def period(self) -> Fraction:
+        """The nominal seconds from one frame to the next, in terms that every encoder takes."""
+        return (1 / self.rate).limit_denominator(MAX_RATE_TERM)
 
     @property
     def step(self) -> Fraction:
@@ -72,7 +90,7 @@ class PictureFormat:
         return plane[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
     def turned(self) -> "PictureFormat":
-        """Return the signal of the upright pictures."""
+        """Return the format of the upright pictures."""
         if not self.sideways:
             return replace(self, matrix=None)
         old = self.layout
@@ -87,28 +105,54 @@ class PictureFormat:
 
 
 def picture_format_of(
-    picture: av.VideoFrame, stream: av.VideoStream, rate: Fraction, time_base: Fraction
+    picture: av.VideoFrame, decoder: av.VideoCodecContext, aspect: Fraction | None, rate: Fraction, time_base: Fraction
 ) -> PictureFormat:
-    """Return the signal of a stream, given its first picture."""
-    side = {data.type.name: bytes(data) for data in picture.side_data.values()}
-    aspect = Fraction(stream.sample_aspect_ratio) if stream.sample_aspect_ratio else None
+    """Return the format of a stream, given its first picture."""
+    side = _side_data(picture, decoder)
+    icc = side.pop("ICC_PROFILE") if side.get("ICC_PROFILE") else b""
+    aspect = Fraction(aspect) if aspect else None
     light = side.get("CONTENT_LIGHT_LEVEL")
     return PictureFormat(
         layout=layout_of(picture.format.name, picture.width, picture.height, picture.color_range, aspect or 1),
         rate=rate,
         time_base=time_base,
-        codec=stream.codec_context.codec.canonical_name,
-        profile=stream.codec_context.profile or "",
+        codec=decoder.codec.canonical_name,
+        profile=decoder.profile or "",
         aspect=aspect,
         color_range=picture.color_range,
         colorspace=picture.colorspace,
         primaries=picture.color_primaries,
         transfer=picture.color_trc,
+        icc=icc,
         matrix=struct.unpack("9i", side["DISPLAYMATRIX"]) if "DISPLAYMATRIX" in side else None,
         mastering=_mastering(side.get("MASTERING_DISPLAY_METADATA")),
         light_level=struct.unpack_from("2I", light) if light else None,
         uncarried=tuple(dict.fromkeys(UNCARRIED[name] for name in side if name in UNCARRIED)),
     )
+
+
+def icc_for(layout: Layout, icc: bytes) -> bytes:
+    """Return a colour profile if it is one for pictures of this layout, grey or colour; or else no bytes."""
+    return icc if icc[16:20] == (b"GRAY" if layout.family == "gray" else b"RGB ") else b""
+
+
+def check_ordinary(picture: av.VideoFrame, stream: av.VideoStream, name: object) -> None:
+    """Raise InputError for video that is not one flat picture in colours of its own, and would be spoilt."""
+    side = _side_data(picture, stream.codec_context)
+    if "SPHERICAL" in side and struct.unpack_from("i", side["SPHERICAL"])[0] != FLAT_PROJECTION:
+        raise InputError(f"{name} is 360-degree or VR video, which cannot be stabilized as a flat picture")
+    if "STEREO3D" in side and struct.unpack_from("i", side["STEREO3D"])[0] not in ONE_EYE:
+        raise InputError(f"{name} is stereo 3D video, which cannot be stabilized as one picture")
+    if "DOVI_RPU_BUFFER" in side and picture.color_trc == UNSPECIFIED:  # profile 5
+        raise InputError(f"{name} has no true colours without its Dolby Vision data; export it as HDR10 or HLG")
+
+
+def _side_data(picture: av.VideoFrame, decoder: av.VideoCodecContext) -> dict[str, bytes]:
+    side = {}
+    # PyAV 18 frees the name of a PNG's profile twice, and crashes, if it is shown that profile.
+    if decoder.name in ("png", "apng") and filtered(picture, "sidedata=mode=select:type=ICC_PROFILE"):
+        [picture], side["ICC_PROFILE"] = filtered(picture, "sidedata=mode=delete:type=ICC_PROFILE"), b""
+    return side | {data.type.name: bytes(data) for data in picture.side_data.values()}
 
 
 def _mastering(data: bytes | None) -> Mastering | None:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from stabilize.core.frames import Frame, Layout, Plane
 
-BT709, UNSPECIFIED, BT601 = 1, 2, 6  # ITU-T H.273's codes, for matrices, primaries and transfers alike
+BT709, UNSPECIFIED, BT470BG, BT601 = 1, 2, 5, 6  # ITU-T H.273's codes, for matrices, primaries and transfers alike
 SAMPLINGS = {(1, 1): "444", (2, 1): "422", (2, 2): "420", (1, 2): "440", (4, 1): "411", (4, 4): "410"}
 # Without these, FFmpeg's short cuts to RGB round down, repeat chroma samples, and can leave the last columns unwritten.
 EXACT = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
-HD_HEIGHT = 720  # from here up, players take untagged video for BT.709
+MAX_SD = (1279, 576)  # the longer and the shorter side: players take larger untagged video for BT.709
 
 
 def layout_of(pixel_format: str, width: int, height: int, color_range: int = 0, aspect: Fraction | int = 1) -> Layout:
@@ -53,6 +53,14 @@ def range_of(layout: Layout) -> ColorRange:
     return ColorRange.JPEG if layout.full_range or layout.family == "rgb" else ColorRange.MPEG
 
 
+def matrix_of(layout: Layout, colorspace: int | None = None) -> int:
+    """Return the colour matrix that is stated, or else the one that players would assume."""
+    if colorspace and colorspace != UNSPECIFIED:
+        return colorspace
+    shorter, longer = sorted((layout.width, layout.height))
+    return BT709 if longer > MAX_SD[0] or shorter > MAX_SD[1] else BT601
+
+
 def planes_of(picture: av.VideoFrame, layout: Layout) -> tuple[Plane, ...]:
     """Return views of a picture's planes, which must be in the layout's format. They keep the picture alive."""
     dtype = np.dtype(np.uint8 if layout.depth == 8 else "<u2")
@@ -68,8 +76,7 @@ def blank_picture(layout: Layout, colorspace: int | None = None) -> av.VideoFram
     picture = av.VideoFrame(layout.width, layout.height, format_of(layout))
     picture.color_range = range_of(layout)
     if layout.family == "yuv":
-        assumed = BT709 if min(layout.width, layout.height) >= HD_HEIGHT else BT601
-        picture.colorspace = assumed if colorspace in (None, 0, UNSPECIFIED) else colorspace
+        picture.colorspace = matrix_of(layout, colorspace)
     return picture
 
 

@@ -1,4 +1,4 @@
-"""Carrying an input's tags, timecode and chapters into the output."""
+"""A file's tags, timecode and chapters, and what stays true of them in an output."""
 
 import re
 from fractions import Fraction
@@ -8,16 +8,15 @@ from av.container import InputContainer, OutputContainer
 
 from stabilize.video.carriers import Span, clipped
 from stabilize.video.containers import Container
+from stabilize.video.contents import Item
 
 # These describe the input's bytes, and would be false of the output. The timecode is set apart.
 STALE = re.compile(
-    r"(encoder|software|vendor_id|major_brand|minor_version|compatible_brands|timecode"
+    r"(encoder|software|vendor_id|major_brand|minor_version|compatible_brands|timecode|alpha_mode"
     r"|duration|bps|number_of_\w+|_statistics\w+"  # Matroska's
     r"|(\w+_)?um?id|\w+_ul|\w+_version_num|application_platform)(-\w+)?",  # MXF's
     re.IGNORECASE,
 )
-# What players read from MP4 and MOV alike. Other tags need Apple's keyed list, which FFmpeg writes in their place.
-PLAIN_TAGS = {"creation_time", "title", "artist", "album", "comment", "copyright", "date", "genre", "location"}
 UNMISSED = {"handler_name", "language", "service_name", "service_provider"}
 
 
@@ -26,25 +25,18 @@ def fresh(tags: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in tags.items() if not STALE.fullmatch(key)}
 
 
-def carry_tags(source: InputContainer, output: OutputContainer, kind: Container, *, has_cover: bool) -> list[str]:
-    """Give the output the file's own tags, and return what could not be kept."""
-    tags = fresh(source.metadata)
-    if source.format.name == "matroska,webm" and kind.is_quicktime:
-        tags = {key.lower(): value for key, value in tags.items()}  # Matroska stores names in capitals.
-    output.metadata.update(tags)
+def tag_items(file: InputContainer) -> list[Item]:
+    """Return the file's own tags."""
+    tags = fresh(file.metadata)
+    if file.format.name == "matroska,webm":  # which stores names in capitals
+        tags = {key.lower().replace("iso6709", "ISO6709"): text for key, text in tags.items()}
     # QuickTime's reader repeats a tag with its language: location-eng.
-    names = {re.sub(r"-[a-z]{3}$", "", key.lower()) for key in tags} - UNMISSED
-    lost = set() if kind.tags is None else names - set(kind.tags)
-    if kind.is_quicktime and names - PLAIN_TAGS:
-        if has_cover:  # which lives in the plain list
-            lost = names - PLAIN_TAGS
-        elif kind.tags is None:
-            output.container_options["movflags"] = "use_metadata_tags"
-    return [f"tags ({', '.join(sorted(lost))})"] if lost else []
+    tags = {key: text for key, text in tags.items() if not (key[-4:-3] == "-" and tags.get(key[:-4]) == text)}
+    return [Item("tag", "" if key.lower() in UNMISSED else key.lower(), (key, text)) for key, text in tags.items()]
 
 
-def carry_chapters(source: InputContainer, output: OutputContainer, kind: Container, span: Span) -> list[str]:
-    """Give the output the chapters that fall within it, and return what could not be kept."""
+def carry_chapters(source: InputContainer, output: OutputContainer, kind: Container, span: Span) -> bool:
+    """Give the output the chapters that fall within it, and return whether it holds them."""
     chapters = []
     for chapter in source.chapters():
         tick = Fraction(chapter["time_base"] or 1)
@@ -53,10 +45,9 @@ def carry_chapters(source: InputContainer, output: OutputContainer, kind: Contai
             chapter["start"] = start - round(span.zero_s / tick)
             chapter["end"] = chapter["start"] + duration
             chapters.append(chapter)
-    if chapters and not kind.chapters:
-        return ["chapters"]
-    output.set_chapters(chapters)
-    return []
+    if kind.chapters:
+        output.set_chapters(chapters)
+    return kind.chapters or not chapters
 
 
 def timecode_of(source: InputContainer, main: av.VideoStream) -> str | None:

@@ -1,14 +1,13 @@
 """Giving every picture a time of its own, and every field a frame of its own."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, pairwise
 from math import floor
-from typing import Any
 
 import av
-import av.filter
+
+from stabilize.video.filters import chain_for, ready
 
 HALF = Fraction(1, 2)
 
@@ -32,26 +31,14 @@ def timed(pictures: Iterable[av.VideoFrame], step: Fraction, *, keep: bool = Tru
 
 def deinterlaced(pictures: Iterable[av.VideoFrame], parity: str, time_base: Fraction) -> Iterator[av.VideoFrame]:
     """Yield a frame for each field, timed in halves of `time_base`. `parity` is `tff`, `bff` or `auto`."""
-    graph = av.filter.Graph()
-    for index, picture in enumerate(pictures):
-        if index == 0:
-            source = graph.add_buffer(
-                width=picture.width, height=picture.height, format=picture.format, time_base=time_base
-            )
-            bwdif = graph.add("bwdif", f"mode=send_field:parity={parity}:deint=all")
-            graph.link_nodes(source, bwdif, graph.add("buffersink")).configure()
+    graph = None
+    for picture in pictures:
+        graph = graph or chain_for(picture, f"bwdif=mode=send_field:parity={parity}:deint=all", time_base=time_base)
         graph.vpush(picture)
         yield from ready(graph)
-    if graph.configured:
+    if graph:
         graph.vpush(None)
         yield from ready(graph)
-
-
-def ready(graph: av.filter.Graph) -> Iterator[Any]:
-    """Yield the frames that a filter graph has finished."""
-    with suppress(BlockingIOError, EOFError):
-        while True:
-            yield graph.pull()
 
 
 def exact_rate(fps: float) -> Fraction:

@@ -1,62 +1,79 @@
 """Carrying an input's sound, subtitles, cover art and other tracks into the output."""
 
 import io
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from math import inf
 from typing import Any
 
 import av
 from av.container import InputContainer, OutputContainer
-from av.stream import Discard, Disposition, Stream
+from av.stream import Stream
 
 from stabilize.video.carriers import Copier, SoundConverter, Span, TextConverter
-from stabilize.video.containers import BLU_RAY_CODECS, TRANSPORT, Container
+from stabilize.video.containers import CAMERA_TRANSPORT, Container
+from stabilize.video.contents import Item
 from stabilize.video.decoding import Loss, codec_of, main_stream, open_file, packets
+from stabilize.video.edits import edited_packet
+from stabilize.video.file_contents import is_cover
+from stabilize.video.quicktime import Box
+from stabilize.video.quicktime_tags import add_tags
 from stabilize.video.source import VideoFile
-from stabilize.video.tags import advanced, carry_chapters, carry_tags, fresh, timecode_of
+from stabilize.video.tags import advanced, carry_chapters, fresh
 
 Carrier = Copier | SoundConverter | TextConverter
 
 LOOK_BACK_S = 30  # before a part's start, for a subtitle that is still showing
 LOOK_PAST_S = 10  # after its end, for packets that the file stores late
 IN_STEP_S = 0.01  # sound this near the picture's start may be copied to a container that cannot delay it
-NAMES = {"audio": "sound", "subtitle": "subtitle", "video": "video"}
+OTHER_PID = 0x1A00  # and up, for tracks that Blu-ray's layout has no numbers for
 
 
 class Tracks:
-    """All of an input but its main video, on the way to an output. `lost` names what cannot go."""
+    """All of an input but its main video, on the way to an output."""
 
     def __init__(
         self, source: VideoFile, file: InputContainer, output: OutputContainer, kind: Container, video: Stream
     ) -> None:
-        self._path, self._file, self._output, self._kind = source.path, file, output, kind
+        self._source, self._file, self._output, self._kind, self._video = source, file, output, kind, video
         self.span = _span(source, kind)
+        self._tags: dict[str, str] = {}  # the file's, as far as they were kept
         self._carriers: dict[int, Carrier] = {}
         main = main_stream(file, source.path)
-        others = [stream for stream in file.streams if stream.index != main.index and not _is_rewritten(stream)]
-        if kind is TRANSPORT and any(codec_of(stream) in BLU_RAY_CODECS for stream in others):
-            output.container_options["mpegts_m2ts_mode"] = "1"
-        left = Counter(_name(stream) for stream in others if not self._add(stream))
-        self.lost = [f"{count} {name}s" if count > 1 else f"1 {name}" for name, count in left.items()]
-        has_cover = any(_is_cover(file.streams[index]) for index in self._carriers)
-        self.lost += carry_tags(file, output, kind, has_cover=has_cover) + carry_chapters(file, output, kind, self.span)
         video.metadata.update(fresh(main.metadata))
         video.disposition = main.disposition
-        if timecode := timecode_of(file, main):
-            later = advanced(timecode, source.frames_skipped, source.signal.rate, source.fields)
-            (output if kind.muxer == "mxf" else video).metadata["timecode"] = later
-            self.lost += [] if kind.timecode else ["timecode"]
         self._packets = self._read(main)
         self._waiting: av.Packet | None = None
+
+    def keep(self, item: Item) -> bool:
+        """Give the output an item of the input's contents, before its header is written. Return whether it holds it."""
+        source, output, kind = self._source, self._output, self._kind
+        match item.kind:
+            case "track":
+                return self._add(self._file.streams[item.value])
+            case "tag" if kind.tags is None or item.name in (*kind.tags, ""):
+                key, text = item.value
+                output.metadata[key] = self._tags[key] = text
+                return True
+            case "chapters":
+                return carry_chapters(self._file, output, kind, self.span)
+            case "timecode" if kind.timecode:
+                later = advanced(item.value, source.frames_skipped, source.signal.rate, source.fields)
+                (output if kind.muxer == "mxf" else self._video).metadata["timecode"] = later
+                return True
+        return item.kind == "times"
+
+    def add_camera_tags(self, index: Box) -> list[Box]:
+        """Add to a finished QuickTime file's index the tags that FFmpeg has no place for. Return boxes to follow it."""
+        return add_tags(index, self._tags, self._source.header, is_part=self.span.is_part)
 
     def copy_until(self, time_s: float) -> None:
         """Write the packets that the input stores before the first one later than `time_s`."""
         while packet := self._waiting or next(self._packets, None):
             self._waiting = packet
-            if _time_s(packet) > time_s:
+            if self._time_s(packet) > time_s:
                 return
             self._waiting = None
             self._carry(packet)
@@ -65,12 +82,24 @@ class Tracks:
         """Write the rest: all of it, or, for a part, what starts before the video ends."""
         if self.span.end_s is None:
             self.copy_until(inf)
-        while (packet := self._waiting or next(self._packets, None)) and _time_s(packet) < video_end_s + LOOK_PAST_S:
+        while (packet := self._waiting or next(self._packets, None)) and self._time_s(
+            packet
+        ) < video_end_s + LOOK_PAST_S:
             self._waiting = None
-            if _time_s(packet) < video_end_s:
+            if self._time_s(packet) < video_end_s:
                 self._carry(packet)
         for carrier in self._carriers.values():
             self._output.mux(list(carrier.carry(None)))
+
+    def _time_s(self, packet: av.Packet) -> float:
+        """Return when a packet plays."""
+        time, index = packet.pts if packet.dts is None else packet.dts, packet.stream.index
+        if time is None or is_cover(packet.stream):
+            return -inf
+        time_s, edits = time * packet.time_base, self._source.edits.get(index)
+        if edits and isinstance(self._carriers[index], SoundConverter):  # which edits it once it is decoded
+            time_s = next((edit for edit in edits if time_s < edit.end_s), edits[-1]).shown(time_s)
+        return float(time_s)
 
     def _carry(self, packet: av.Packet) -> None:
         self._output.mux(list(self._carriers[packet.stream.index].carry(packet)))
@@ -78,39 +107,51 @@ class Tracks:
     def _read(self, main: Stream) -> Iterator[av.Packet]:
         if not self._carriers:
             return
-        if self.span.is_part and self.span.zero_s > LOOK_BACK_S:
+        if self.span.is_part and self.span.zero_s > LOOK_BACK_S and not self._source.edits:
             with suppress(av.FFmpegError):  # It then reads from the start.
-                self._file.seek(int((self.span.zero_s - LOOK_BACK_S) / (main.time_base or 1)), stream=main)
-        yield from packets(self._file, [self._file.streams[index] for index in self._carriers], Loss())
+                self._source.seek(self._file, main, self.span.zero_s - LOOK_BACK_S)
+        streams = [self._file.streams[index] for index in self._carriers]
+        for packet in packets(self._file, streams, Loss(), self._source.joins):
+            edits = self._source.edits.get(packet.stream.index)
+            if not edits or isinstance(self._carriers[packet.stream.index], SoundConverter):
+                yield packet
+            elif edited := edited_packet(packet, edits):
+                yield edited
 
     def _add(self, stream: Stream) -> bool:
         """Add a track to the output in the best way that works, and return whether any did."""
-        kind = self._kind
-        if kind.muxer == "matroska" and (stream.type == "attachment" or _is_cover(stream)):
+        kind, span = self._kind, replace(self.span, edits=self._source.edits.get(stream.index, ()))
+        if kind.muxer == "matroska" and (stream.type == "attachment" or is_cover(stream)):
             self._attach(stream)
             return True
         for way in self._ways(stream):
-            if kind.copies is not None or _rehearsed(lambda trial, way=way: way(stream, trial, kind, self.span), kind):  # type: ignore[misc]
-                carrier = self._carriers[stream.index] = way(stream, self._output, kind, self.span)
+            if kind.copies is not None or _rehearsed(lambda trial, way=way: way(stream, trial, kind, span), kind):  # type: ignore[misc]
+                carrier = self._carriers[stream.index] = way(stream, self._output, kind, span)
                 carrier.target.metadata.clear()
                 carrier.target.metadata.update(fresh(stream.metadata))
                 carrier.target.disposition = stream.disposition
+                if kind is CAMERA_TRANSPORT and codec_of(stream) in ("klv", "dvb_subtitle"):
+                    carrier.target.id = OTHER_PID + stream.index
                 return True
         return False
 
     def _ways(self, stream: Stream) -> Iterator[Callable[[Any, OutputContainer, Container, Span], Carrier]]:
         kind, codec = self._kind, codec_of(stream)
         copies = codec is not None and (kind.copies is None or codec in kind.copies)
-        if _is_cover(stream):
+        if is_cover(stream):
             copies &= kind.muxer == "mp4"
         elif stream.type == "video":
-            copies &= kind.rotates and not self.span.is_part  # It could only be cut at a key frame.
+            copies &= (
+                kind.rotates and not self.span.is_part and not self._source.edits
+            )  # It could only be cut at a key frame.
         elif isinstance(stream, av.AudioStream) and codec:
             decoder = stream.codec_context
             if not (decoder.sample_rate and decoder.format):
                 return  # announced, but never sent
             late_s = (stream.start_time or 0) * (stream.time_base or 0) - self.span.zero_s
             copies &= not (kind.constant_rate and (self.span.is_part or abs(late_s) > IN_STEP_S))
+            edits = self._source.edits.get(stream.index, [])
+            copies &= len(edits) <= 1 and all(edit.speed == 1 for edit in edits)
             copies &= not kind.sample_rates or decoder.sample_rate in kind.sample_rates
         if copies and stream.type != "attachment":
             yield Copier
@@ -124,7 +165,7 @@ class Tracks:
         if stream.type == "attachment":
             self._output.add_stream_from_template(stream)
             return
-        with open_file(self._path) as file:
+        with open_file(self._source.path) as file:
             data = bytes(next(file.demux(stream.index)))
         kind = "png" if codec_of(stream) == "png" else "jpeg"
         name, mime = stream.metadata.get("filename", f"cover.{kind}"), stream.metadata.get("mimetype", f"image/{kind}")
@@ -152,25 +193,3 @@ def _rehearsed(add: Callable[[OutputContainer], object], kind: Container) -> boo
         with suppress(av.FFmpegError):
             trial.close()
     return True
-
-
-def _is_rewritten(stream: Stream) -> bool:
-    """Whether this is QuickTime's track of chapter titles or of one timecode, which the muxer makes anew."""
-    is_timecode = "timecode" in stream.metadata and stream.frames <= 1
-    is_chapters = codec_of(stream) == "bin_data" and stream.discard == Discard.all
-    return stream.type == "data" and (is_timecode or is_chapters)
-
-
-def _is_cover(stream: Stream) -> bool:
-    return bool(stream.disposition & Disposition.attached_pic)
-
-
-def _name(stream: Stream) -> str:
-    if _is_cover(stream):
-        return "cover picture"
-    return "attachment" if stream.type == "attachment" else f"{NAMES.get(stream.type, 'telemetry')} track"
-
-
-def _time_s(packet: av.Packet) -> float:
-    time = packet.pts if packet.dts is None else packet.dts
-    return -inf if time is None or _is_cover(packet.stream) else float(time * packet.time_base)

@@ -14,18 +14,23 @@ from stabilize.video.feeder import Feeder
 from stabilize.video.picture_format import PictureFormat
 
 MOVIE_MIN_TICKS = 48_000  # a second, on the clock of QuickTime's edit lists: fine enough to place sound to the sample
-MAX_RATE_TERM = 65535  # MPEG-4 stores a rate in 16 bits
 
 
 class VideoTrack:
     """The encoder counts frames, since some can do no more. Its packets are then given the frames' true times."""
 
     def __init__(
-        self, output: OutputContainer, kind: Container, codec: av.Codec, signal: PictureFormat, encoding: Encoding
+        self,
+        output: OutputContainer,
+        kind: Container,
+        codec: av.Codec,
+        signal: PictureFormat,
+        written: PictureFormat,
+        encoding: Encoding,
     ) -> None:
         self._output, self._signal = output, signal
         self.zero_s = Fraction(0)  # taken off every time
-        period = (1 / signal.rate).limit_denominator(MAX_RATE_TERM)
+        period = signal.period
         self._tick = period if kind.constant_rate else signal.time_base
         self._step = max(round(period / self._tick), 1)
         self._times: dict[int, int] = {}  # in ticks, by frame number, until no packet can need them
@@ -39,10 +44,9 @@ class VideoTrack:
         assert isinstance(stream, av.VideoStream)
         self.stream, context = stream, stream.codec_context
         stream.time_base = self._tick
-        upright = signal.matrix is not None and not kind.rotates
-        configure(context, signal.turned() if upright else signal, encoding)
-        if signal.matrix and kind.rotates:
-            stream.set_display_matrix(signal.matrix)
+        configure(context, written, encoding)
+        if written.matrix:
+            stream.set_display_matrix(written.matrix)
         if kind.muxer == "avi":
             context.max_b_frames = 0  # AVI has no times to put reordered frames back by.
         if kind.is_quicktime:
@@ -52,7 +56,7 @@ class VideoTrack:
             if codec.canonical_name == "hevc":
                 context.codec_tag = "hvc1"  # Apple's players refuse the default, hev1.
         open_encoder(context)
-        self._feeder = Feeder(context, signal, upright=upright)
+        self._feeder = Feeder(signal, written)
 
     def write(self, frame: Frame) -> None:
         """Encode a frame."""

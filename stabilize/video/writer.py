@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import av
@@ -14,27 +13,32 @@ from stabilize.core.files import whole_file
 from stabilize.core.frames import Frame
 from stabilize.errors import OutputError
 from stabilize.options import Encoding
-from stabilize.video import matroska
-from stabilize.video.containers import MP4, MP4_WITH_PCM, Container, container_for
-from stabilize.video.encoders import choose_encoder, keeps_hdr
-from stabilize.video.feeder import shortfall
+from stabilize.video.containers import (
+    BLU_RAY_CODECS,
+    CAMERA_TRANSPORT,
+    MP4,
+    MP4_WITH_PCM,
+    STACK,
+    TRANSPORT,
+    Container,
+    container_for,
+)
+from stabilize.video.contents import Notify, Written, report_losses
+from stabilize.video.decoding import ANY_TAGS, codec_of
+from stabilize.video.encoders import choose_encoder
+from stabilize.video.image_writer import write_stack
+from stabilize.video.images import Images
+from stabilize.video.matroska import ROOM, set_shape
 from stabilize.video.picture_format import PictureFormat
+from stabilize.video.quicktime import move_index_to_front
+from stabilize.video.size_limit import within_size
 from stabilize.video.source import VideoFile
 from stabilize.video.tracks import Tracks
+from stabilize.video.transport import name_streams
 from stabilize.video.video_track import VideoTrack
+from stabilize.video.written_format import written_format
 
 QUEUED_FRAMES = 3  # between the method and the encoder
-
-Notify = Callable[[str], None]
-"""Called with a line for the user."""
-
-
-@dataclass(frozen=True)
-class Written:
-    """What went into an output."""
-
-    frames: int
-    codec: str
 
 
 def write_video(
@@ -42,32 +46,37 @@ def write_video(
     signal: PictureFormat,
     frames: Iterable[Frame],
     *,
-    source: VideoFile | None,
+    source: VideoFile | Images | None,
     encoding: Encoding,
     overwrite: bool,
     notify: Notify,
 ) -> Written:
     """Write a video file. Whatever can be refused or left out is, before the first frame is asked for."""
-    kind, codec = _choose(path, signal, source, encoding)
+    if container_for(path) is STACK:
+        return write_stack(path, signal, frames, source=source, encoding=encoding, overwrite=overwrite, notify=notify)
+    file = source if isinstance(source, VideoFile) else None
+    kind, codec = _choose(path, signal, file, encoding)
+    written = written_format(signal, codec, encoding.pix_fmt, kind)
     with whole_file(path, overwrite=overwrite) as temporary, ExitStack() as stack:
         try:
-            output = av.open(f"file:{temporary.absolute()}", "w", kind.muxer, metadata_errors="surrogateescape")
+            encoding = within_size(encoding, file, codec, written) if file else encoding
+            output = av.open(f"file:{temporary.absolute()}", "w", kind.muxer, **ANY_TAGS)
             stack.callback(_abandon, output)
             output.container_options.update(kind.options)
-            video, tracks = VideoTrack(output, kind, codec, signal, encoding), None
-            context = video.stream.codec_context
-            lost = _lost(signal, context, kind)
-            if source is not None:
-                tracks = Tracks(source, stack.enter_context(source.reopen()), output, kind, video.stream)
+            video, tracks = VideoTrack(output, kind, codec, signal, written, encoding), None
+            if file:
+                tracks = Tracks(file, stack.enter_context(file.reopen()), output, kind, video.stream)
                 video.zero_s = tracks.span.zero_s
-                lost += tracks.lost
-            reshapes = kind.muxer in ("matroska", "webm") and signal.aspect not in (None, 1)
-            if reshapes:
-                video.stream.metadata["title"] = video.stream.metadata.get("title", "") + matroska.ROOM
+            keep = tracks.keep if tracks else lambda item: False
+            losses = report_losses(signal, written, source.contents if source else (), keep)
+            codecs = [codec_of(stream) for stream in output.streams]
+            aspect = written.aspect if kind.muxer in ("matroska", "webm") and written.aspect != 1 else None
+            if aspect:
+                video.stream.metadata["title"] = video.stream.metadata.get("title", "") + ROOM
                 output.container_options["write_crc32"] = "0"
             output.start_encoding()
-            if lost:
-                notify(f"not kept: {', '.join(lost)}")
+            if losses:
+                notify(losses)
 
             def write(frame: Frame) -> None:
                 video.write(frame)
@@ -77,36 +86,28 @@ def write_video(
             count = _in_background(write, frames)
             if not count:
                 raise OutputError(f"cannot write {path}: there are no frames")
-            end_s = video.finish(source.last_ticks if source else 0)
+            end_s = video.finish(file.last_ticks if file else 0)
             if tracks:
                 tracks.finish(end_s)
             output.close()
         except av.FFmpegError as error:
             raise OutputError(f"cannot write {path}: {error.strerror}") from error
-        if reshapes and signal.aspect:
-            matroska.set_shape(temporary, context.width, context.height, signal.aspect)
+        if aspect:
+            set_shape(temporary, written.layout.width, written.layout.height, aspect, in_pixels=kind.muxer == "webm")
+        if kind is CAMERA_TRANSPORT:
+            name_streams(temporary, codecs)
+        if kind.is_quicktime:
+            move_index_to_front(temporary, tracks.add_camera_tags if tracks else lambda index: [])
     return Written(count, codec.canonical_name)
 
 
-def _choose(
-    path: Path, signal: PictureFormat, source: VideoFile | None, encoding: Encoding
-) -> tuple[Container, av.Codec]:
+def _choose(path: Path, own: PictureFormat, file: VideoFile | None, encoding: Encoding) -> tuple[Container, av.Codec]:
     """Return the kind of file, and the encoder: the one asked for, or else the input's where the file holds it."""
-    kind = container_for(path)
-    # Images' own codecs make poor video.
-    codec = choose_encoder(encoding, signal, kind.video if source else kind.video[:1])
-    has_pcm = source is not None and any(name.startswith("pcm_") for name in source.sound_codecs)
-    return MP4_WITH_PCM if kind is MP4 and has_pcm and codec.canonical_name in MP4_WITH_PCM.video else kind, codec
-
-
-def _lost(signal: PictureFormat, context: av.VideoCodecContext, kind: Container) -> list[str]:
-    """Return what the output cannot say of the pictures."""
-    lost = [*shortfall(context, signal.layout), *signal.uncarried]
-    if (signal.mastering or signal.light_level) and not keeps_hdr(context.codec):
-        lost.append("HDR10 mastering data")
-    if signal.aspect not in (None, 1) and kind.square_pixels:
-        lost.append("pixel aspect")
-    return lost
+    kind, others = container_for(path), file.track_codecs if file else []
+    codec = choose_encoder(encoding, own, kind.video, follow=file is not None)  # Images' own codecs make poor video.
+    if kind is MP4 and any(name.startswith("pcm_") for name in others) and codec.canonical_name in MP4_WITH_PCM.video:
+        return MP4_WITH_PCM, codec
+    return CAMERA_TRANSPORT if kind is TRANSPORT and set(others) & set(BLU_RAY_CODECS) else kind, codec
 
 
 def _in_background(write: Callable[[Frame], None], frames: Iterable[Frame]) -> int:

@@ -56,6 +56,29 @@ def test_the_frames_after_a_hole_are_kept_at_their_times(tmp_path, rewrite, name
         assert probe(result.output).times[-6:] == pytest.approx(times[-6:], abs=1e-3)
 
 
+SOUNDED = {
+    "a.flv": {"sound": ["aac"]},
+    "a.wmv": {"codec": "wmv2", "sound": ["aac"]},
+    "a.mpg": {"codec": "mpeg1video", "sound": ["mp2"]},
+    "a.vob": {"codec": "mpeg2video", "sound": ["ac3"]},
+    "a.mxf": {"codec": "mpeg2video", "sound": ["pcm_s16le"]},
+    "a.ogv": {"codec": "libvpx", "sound": ["libopus"], "muxer": "ogg", "muxer_options": {"page_duration": "40000"}},
+}
+
+
+@pytest.mark.parametrize("name", SOUNDED)
+@pytest.mark.parametrize("share", [0.41, 0.63, 0.87])
+def test_a_cut_or_a_hole_anywhere_is_reported(tmp_path, rewrite, name, share):
+    clip = make_clip(tmp_path / name, shaken(2 * FRAMES, (96, 64)), options={"g": "6"}, **SOUNDED[name])
+    assert rewrite(clip, "whole.mp4").damage is None
+    data = clip.read_bytes()
+    place, hole = int(share * len(data)), len(data) // 12
+    for damaged in (data[:place], data[: place - hole] + bytes(hole) + data[place:]):
+        clip.write_bytes(damaged)
+        result = rewrite(clip, "out.mp4", overwrite=True)
+        assert result.damage and result.frames
+
+
 def test_a_wrong_duration_is_not_damage(tmp_path, rewrite):
     clip = whole(tmp_path, "a.mkv")
     data = clip.read_bytes()
@@ -66,7 +89,7 @@ def test_a_wrong_duration_is_not_damage(tmp_path, rewrite):
     assert (result.frames, result.damage) == (FRAMES, None)
 
 
-@pytest.mark.parametrize("name", ["fast.mp4", "a.mkv", "a.avi"])
+@pytest.mark.parametrize("name", ["fast.mp4", "a.mkv", "a.avi", "a.flv"])
 def test_a_makers_trailer_is_not_damage(tmp_path, rewrite, name):
     clip = whole(tmp_path, name)
     clip.write_bytes(clip.read_bytes() + b"trailing data of some camera" * 9)

@@ -62,7 +62,7 @@ def test_a_video_becomes_upright_images_at_its_depth(tmp_path, rewrite, pix_fmt,
     image = read(result.output / "000001.png")
     assert image.dtype == dtype
     assert np.abs(image[..., ::-1] / np.iinfo(dtype).max * 255 - np.rot90(probe(clip).rgb[0])).mean() < 3
-    assert result.notes == ("not kept: sound",)
+    assert result.notes == ("not kept: 1 sound track, frame times",)
 
 
 def test_sixteen_bit_images_are_stabilized_at_full_depth(tmp_path):

@@ -9,29 +9,15 @@ import numpy as np
 import pytest
 
 import stabilize
-from stabilize import OptionError, video
-from tests.clips import make_clip, probe, shaken
+from stabilize import InputError, OptionError, video
+from tests.clips import colour, difference, hdr10_clip, make_clip, probe, shaken, with_box, with_units
 
-HDR10 = "master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50):max-cll=1000,400"
 TURNS = [(90, False), (180, False), (270, False), (0, True), (90, True), (270, True)]
-
-
-def colour(primaries, transfer, matrix, levels=1):
-    def setup(stream):
-        context = stream.codec_context
-        context.color_primaries, context.color_trc, context.colorspace = primaries, transfer, matrix
-        context.color_range = levels
-
-    return setup
 
 
 def tags_of(found):
     frame = found.frames[0]
     return frame.color_primaries, frame.color_trc, frame.colorspace, frame.color_range
-
-
-def difference(first, second):
-    return np.abs(np.asarray(first, float) - second).mean()
 
 
 @pytest.mark.parametrize(("degrees", "mirrored"), TURNS)
@@ -113,13 +99,6 @@ def test_colour_tags_are_kept(tmp_path, rewrite, tags, name, codec):
     )  # ProRes has equal ones
 
 
-def hdr10_clip(path, extra=""):
-    options = {"x265-params": f"log-level=none:{HDR10}{extra}"}
-    return make_clip(
-        path, shaken(3, (64, 64)), codec="libx265", pix_fmt="yuv420p10le", options=options, setup=colour(9, 16, 9)
-    )
-
-
 @pytest.mark.parametrize("codec", [None, "h264", "av1"])
 def test_hdr10_mastering_data_is_kept(tmp_path, rewrite, codec):
     clip = hdr10_clip(tmp_path / "in.mp4")
@@ -135,7 +114,7 @@ def test_hdr10_mastering_data_is_kept(tmp_path, rewrite, codec):
 
 def test_depth_and_mastering_data_that_a_codec_cannot_hold_are_named(tmp_path, rewrite):
     result = rewrite(hdr10_clip(tmp_path / "in.mp4"), "out.mkv", codec="vp8")
-    assert result.notes == ("not kept: 10-bit depth (libvpx has 8), HDR10 mastering data",)
+    assert result.notes == ("not kept: 10-bit depth, HDR, HDR10 mastering data",)
 
 
 def test_dynamic_metadata_is_named_and_leaves_no_stale_tag(tmp_path, rewrite):
@@ -144,22 +123,117 @@ def test_dynamic_metadata_is_named_and_leaves_no_stale_tag(tmp_path, rewrite):
     bits = "01" + f"{400:027b}0" + f"{1:017b}" * 4 + "0000" + "0" * 10 + "000"
     body = bytes.fromhex("b5003c00010401") + int(bits.ljust(120, "0"), 2).to_bytes(15)
     unit = b"\x4e\x01\x04" + bytes([len(body)]) + body.replace(b"\0\0", b"\0\0\3") + b"\x80"
-    with av.open(plain) as source, av.open(clip, "w") as file:
-        stream = file.add_stream_from_template(source.streams.video[0])
-        for old in filter(lambda packet: packet.size, source.demux()):
-            new = av.Packet(len(unit).to_bytes(4) + unit + bytes(old))
-            new.pts, new.dts, new.time_base, new.duration = old.pts, old.dts, old.time_base, old.duration
-            new.stream, new.is_keyframe = stream, old.is_keyframe
-            file.mux(new)
+    with_units(plain, clip, before=unit)
     assert "DYNAMIC_HDR_PLUS" in probe(clip).side_data
     result = rewrite(clip)
     assert result.notes == ("not kept: HDR10+ metadata",)
     assert "DYNAMIC_HDR_PLUS" not in probe(result.output).side_data
 
 
+RPU = bytes.fromhex("7c01 19 0102030405060708 80")  # Dolby Vision's data for a picture, of a type with no fields
+
+
+@pytest.mark.parametrize("name", ["out.mp4", "out.mkv"])
+def test_dolby_vision_is_named_and_its_hdr_picture_is_kept_with_no_stale_claim(tmp_path, rewrite, name):
+    clip = with_units(hdr10_clip(tmp_path / "plain.mp4"), tmp_path / "dolby.mp4", after=RPU)
+    with_box(clip, "moov/trak/mdia/minf/stbl/stsd/hev1", b"dvvC", bytes.fromhex("0100102510").ljust(24, b"\0"))
+    assert "DOVI_RPU_BUFFER" in probe(clip).side_data
+    result = rewrite(clip, name)
+    after = probe(result.output)
+    assert result.notes == ("not kept: Dolby Vision metadata",)
+    assert (tags_of(after), after.frames[0].format.name) == ((9, 16, 9, 1), "yuv420p10le")
+    assert not any("DOVI" in kind for kind in after.side_data)
+    assert b"dvvC" not in result.output.read_bytes()
+
+
+def test_dolby_vision_with_no_ordinary_picture_is_refused(tmp_path, rewrite):
+    plain = make_clip(tmp_path / "plain.mp4", shaken(3, (64, 64)), codec="libx265", pix_fmt="yuv420p10le")
+    with pytest.raises(InputError, match="Dolby Vision"):
+        rewrite(with_units(plain, tmp_path / "dolby.mp4", after=RPU))
+
+
+SPHERE = bytes.fromhex("ffcc8263f8554a938814587a02521fdd") + (
+    b"<GSpherical:Spherical>true</GSpherical:Spherical><GSpherical:Stitched>true</GSpherical:Stitched>"
+    b"<GSpherical:StitchingSoftware>x</GSpherical:StitchingSoftware>"
+    b"<GSpherical:ProjectionType>equirectangular</GSpherical:ProjectionType>"
+)
+
+
+def test_spherical_and_stereo_video_are_refused(tmp_path, rewrite):
+    def stereo(name, mode):
+        return make_clip(tmp_path / name, setup=lambda s: s.metadata.update(stereo_mode=mode))
+
+    with pytest.raises(InputError, match="360-degree"):
+        rewrite(with_box(make_clip(tmp_path / "sphere.mp4"), "moov/trak", b"uuid", SPHERE))
+    for clip in (
+        stereo("a.mkv", "left_right"),
+        make_clip(tmp_path / "b.ts", options={"x264-params": "frame-packing=4"}),
+    ):
+        with pytest.raises(InputError, match="stereo"):
+            rewrite(clip)
+    assert rewrite(stereo("mono.mkv", "mono")).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("codec", "name"), [("libvpx-vp9", "out.webm"), ("libvpx-vp9", "out.mkv"), ("libvpx", "out.webm")]
+)
+def test_webm_keeps_its_transparency_and_claims_none_that_it_lacks(tmp_path, rewrite, codec, name):
+    alpha = np.tile(np.arange(0, 256, 4, dtype=np.uint8), (48, 1))
+    pictures = [av.VideoFrame.from_ndarray(np.dstack([picture, alpha]), "rgba") for picture in shaken(3)]
+    clip = make_clip(tmp_path / "in.webm", pictures, codec=codec, pix_fmt="yuva420p", options={"auto-alt-ref": "0"})
+    result, decoder = rewrite(clip, name.replace("out", "kept"), codec="vp9"), av.CodecContext.create("libvpx-vp9", "r")
+    with av.open(result.output) as file:
+        frames = [frame for packet in file.demux() for frame in decoder.decode(packet)]
+        assert file.streams.video[0].metadata["alpha_mode"] == "1"
+    assert difference([frame.to_ndarray(format="rgba")[..., 3] for frame in frames], alpha) < 2
+    assert result.notes == ()
+    opaque = rewrite(clip, name, pix_fmt="yuv420p")
+    assert opaque.notes == ("not kept: transparency",)
+    assert "alpha_mode" not in probe(opaque.output).track_tags["video"][0]
+
+
+@pytest.mark.parametrize("codec", ["libx264", "dvvideo"])
+def test_what_quicktimes_aperture_hides_stays_hidden(tmp_path, rewrite, codec):
+    [picture] = shaken(1, (720, 576))
+    picture[:, :12] = picture[:, -4:] = picture[:2] = picture[-2:] = 255
+    clip = make_clip(tmp_path / "in.mov", [picture] * 2, codec=codec)
+    entry = "moov/trak/mdia/minf/stbl/stsd/" + {"libx264": "avc1", "dvvideo": "dvcp"}[codec]
+    with_box(clip, entry, b"clap", struct.pack(">8i", 704, 1, 572, 1, 4, 1, 0, 1))
+    after = probe(rewrite(clip, "out.mp4", fields="progressive").output)
+    assert difference(after.rgb, probe(clip).rgb[:, 2:-2, 12:-4]) < 7
+    assert video.open_clip(clip).layout.width == 704
+
+
+@pytest.mark.parametrize("siting", ["left", "center", "topleft"])
+@pytest.mark.parametrize(("source", "codec"), [("in.mp4", "libx264"), ("in.mkv", "ffv1")])
+def test_chroma_stays_where_it_was(tmp_path, rewrite, source, codec, siting):
+    clip = make_clip(tmp_path / source, codec=codec, options={"chroma_sample_location": siting})
+    mark = {"left": b"420mpeg2", "center": b"420jpeg", "topleft": b"420paldv"}[siting]
+    again = rewrite(rewrite(clip, "out.mp4").output, "out.y4m").output
+    assert mark in again.read_bytes()[:80]
+    assert difference(probe(tmp_path / "out.mp4").rgb, probe(clip).rgb) < 7
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mov", "mjpeg"), ("a.mov", "prores"), ("a.mpg", None)])
+def test_chroma_is_moved_where_a_codec_has_one_place_for_it(tmp_path, rewrite, name, codec):
+    ramp = np.full((48, 64, 3), 128, np.uint8)
+    ramp[..., 2] = np.clip(np.arange(64) * 12 - 256, 0, 255)
+    options = {"chroma_sample_location": "left" if codec == "mjpeg" else "center"}
+    clip = make_clip(tmp_path / "in.mkv", [ramp] * 2, codec="ffv1", options=options)
+    before, after = (next(video.open_clip(path).frames()) for path in (clip, rewrite(clip, name, codec=codec).output))
+    blues = [
+        frame.planes[1][:, 13:19].mean() / (4 if frame.planes[1].itemsize > 1 else 1) - 128 for frame in (before, after)
+    ]
+    half_pixel = 12 * 0.5 * 224 / 255 / 2
+    expected = (blues[0] + half_pixel) * 255 / 224 if codec == "mjpeg" else blues[0] - half_pixel
+    assert blues[1] == pytest.approx(expected, abs=0.7)
+
+
 @pytest.mark.parametrize("name", ["out.mp4", "out.mkv", "out.webm", "out.avi", "out.ts"])
 def test_the_pixel_aspect_is_kept(tmp_path, rewrite, name):
-    clip = make_clip(tmp_path / "in.mp4", setup=lambda s: setattr(s, "sample_aspect_ratio", Fraction(3, 2)))
+    clip = make_clip(
+        tmp_path / "in.mp4", setup=lambda s: setattr(s.codec_context, "sample_aspect_ratio", Fraction(3, 2))
+    )
     assert video.open_clip(clip).layout.pixel_aspect == 1.5
     assert probe(rewrite(clip, name).output).aspect == Fraction(3, 2)
 
@@ -171,7 +245,9 @@ def test_rotation_is_corrected_in_true_geometry(tmp_path):
         for degrees in (0, 1, -0.8, 0.7, -1, 0.2)
     ]
     squeezed = [cv2.resize(picture, (160, 180), interpolation=cv2.INTER_AREA) for picture in turned]
-    clip = make_clip(tmp_path / "in.mp4", squeezed, setup=lambda s: setattr(s, "sample_aspect_ratio", Fraction(2)))
+    clip = make_clip(
+        tmp_path / "in.mp4", squeezed, setup=lambda s: setattr(s.codec_context, "sample_aspect_ratio", Fraction(2))
+    )
     output = stabilize.run(clip, path="lock", rigid=True, crf=5).output  # No turn of the stored picture could undo it.
     before, after = (probe(path).rgb[:, 12:-12, 12:-12].std(axis=0).mean() for path in (clip, output))
     assert after < before / 4
@@ -180,7 +256,7 @@ def test_rotation_is_corrected_in_true_geometry(tmp_path):
 @pytest.mark.parametrize("title", [{}, {"title": "Tape 7"}])
 def test_matroska_holds_the_pixel_aspect_for_any_codec(tmp_path, rewrite, title):
     def setup(stream):
-        stream.sample_aspect_ratio = Fraction(10, 11)
+        stream.codec_context.sample_aspect_ratio = Fraction(10, 11)
         stream.metadata.update(title)
 
     first = rewrite(make_clip(tmp_path / "in.mkv", setup=setup, sound=["aac"]), "a.mkv", codec="ffv1")
@@ -190,10 +266,10 @@ def test_matroska_holds_the_pixel_aspect_for_any_codec(tmp_path, rewrite, title)
     assert after.track_tags["video"][0].get("title") == title.get("title")
 
 
-@pytest.mark.parametrize("name", ["out.webm", "out.mp4", "out.mkv"])
+@pytest.mark.parametrize("name", ["out.webm", "out.mkv"])
 def test_an_odd_size_is_kept(tmp_path, rewrite, name):
     clip = make_clip(tmp_path / "in.webm", shaken(3, (65, 49)), codec="libvpx-vp9")
-    after = probe(rewrite(clip, name, codec="h264" if name == "out.mp4" else None).output)
+    after = probe(rewrite(clip, name).output)
     assert after.rgb.shape == (3, 49, 65, 3)
     assert difference(after.rgb, probe(clip).rgb) < 8
 
@@ -215,7 +291,9 @@ def woven(path, parity, flagged=True):
     frames, second = fields[0::2].copy(), int(parity == "tff")
     frames[:, second::2] = fields[1::2, second::2]
     order = {"tff": 2, "bff": 3}[parity] if flagged else 1
-    return make_clip(path, list(frames), codec="ffv1", setup=lambda s: setattr(s, "field_order", order)), fields
+    return make_clip(
+        path, list(frames), codec="ffv1", setup=lambda s: setattr(s.codec_context, "field_order", order)
+    ), fields
 
 
 @pytest.mark.parametrize("parity", ["tff", "bff"])

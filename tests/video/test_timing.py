@@ -1,12 +1,14 @@
 """Every frame keeps its time, and a part of a file keeps its sound in step."""
 
+import struct
+
 import av
 import numpy as np
 import pytest
 
-from stabilize import OptionError
+from stabilize import InputError, OptionError
 from stabilize.video import open_clip
-from tests.clips import make_clip, numbered, probe
+from tests.clips import box_bodies, make_clip, numbered, probe, with_box
 
 UNEVEN_MS = [0, 33, 75, 183, 216, 250, 600, 633]
 
@@ -96,6 +98,81 @@ def test_recordings_joined_end_to_end_play_on(tmp_path, rewrite):
     after = probe(result.output)
     assert (after.numbers, result.damage) == (list(range(50)), None)
     assert after.beeps[0] - after.times[25] == pytest.approx(0.2, abs=0.04)
+
+
+def joined(folder, starts_s, suffix=".ts", **settings):
+    """Recordings of ten frames, numbered through, each with its own clock and a beep after 0.2 s."""
+    parts = [
+        make_clip(
+            folder / f"{n}{suffix}",
+            numbered(10 * n + 10)[-10:],
+            times_ms=range(1000 * start_s, 1000 * start_s + 400, 40),
+            sound=["ac3"],
+            sound_from_s=start_s,
+            beep_s=start_s + 0.2,
+            **settings,
+        )
+        for n, start_s in enumerate(starts_s)
+    ]
+    (folder / f"in{suffix}").write_bytes(b"".join(part.read_bytes() for part in parts))
+    return folder / f"in{suffix}"
+
+
+def beeps_s(path):
+    """Return when the sound gets loud after each silence, counting samples as players do."""
+    with av.open(path) as file:
+        frames = list(file.decode(audio=0))
+    loud = np.flatnonzero(np.abs(np.concatenate([frame.to_ndarray()[0] for frame in frames])) > 0.25)
+    return frames[0].time + loud[np.diff(loud, prepend=-(10**6)) > 2400] / frames[0].sample_rate
+
+
+@pytest.mark.parametrize("starts_s", [[1] * 5, [1, 3600, 7200, 100, 9000]], ids=["resets", "jumps"])
+@pytest.mark.parametrize(("suffix", "settings"), [(".ts", {}), (".m2ts", {}), (".mpg", {"codec": "mpeg2video"})])
+def test_sound_stays_in_step_over_any_number_of_joins(tmp_path, rewrite, starts_s, suffix, settings):
+    result = rewrite(joined(tmp_path, starts_s, suffix, **settings), "out.mp4")
+    after = probe(result.output)
+    assert (after.numbers, result.damage) == (list(range(50)), None)
+    assert after.times[-1] < 2.1
+    assert beeps_s(result.output) - after.times[::10] == pytest.approx(np.full(5, 0.2), abs=3e-3)
+
+
+@pytest.mark.parametrize("starts_s", [[1] * 5, [1, 3600, 7200, 100, 9000]], ids=["resets", "jumps"])
+def test_a_part_may_lie_past_a_join(tmp_path, rewrite, starts_s):
+    clip = joined(tmp_path, starts_s)
+    times = probe(rewrite(clip, "whole.mp4").output).times
+    output = rewrite(clip, "part.mp4", start=times[32] - 0.01, end=times[47] - 0.01).output
+    after = probe(output)
+    assert after.numbers == list(range(32, 47))
+    assert beeps_s(output) == pytest.approx([after.times[3], after.times[13]], abs=3e-3)
+
+
+def slowed(path, edits):
+    """Two seconds with a beep at 1 s, and for each track the edits (seconds shown, media's start, speed)."""
+    clip = make_clip(path, numbered(50), options={"bf": "0"}, sound=["pcm_s16le"], beep_s=1)
+    movie, *tracks = (
+        int.from_bytes(b[12:16]) for p in ("moov/mvhd", "moov/trak/mdia/mdhd") for b in box_bodies(clip, p)
+    )
+    for number, ticks in enumerate(tracks):
+        rows = [
+            struct.pack(">Iii", round(s * movie), round(at * ticks), round(speed * 65536)) for s, at, speed in edits
+        ]
+        with_box(clip, "moov/trak/edts", b"elst", len(rows).to_bytes(8) + b"".join(rows), number=number, alone=True)
+    return clip
+
+
+@pytest.mark.parametrize("name", ["out.mov", "out.mkv"])
+def test_a_slow_motion_edit_list_plays_slowly_with_its_sound(tmp_path, rewrite, name):
+    clip = slowed(tmp_path / "in.mov", [(0.4, 0.4, 1), (1.6, 0.8, 0.25), (0.4, 1.2, 1)])
+    after = probe(rewrite(clip, name).output)
+    assert after.numbers == list(range(10, 40))
+    assert after.times == pytest.approx(np.cumsum([0] + [0.04] * 10 + [0.16] * 10 + [0.04] * 9), abs=1e-3)
+    assert (after.beeps[0], after.sound_ends[0]) == pytest.approx((1.2, 2.4), abs=0.025)
+    assert probe(rewrite(clip, f"part-{name}", start=1.2, end=2.05).output).numbers == list(range(25, 32))
+
+
+def test_edits_that_replay_at_another_speed_are_refused(tmp_path, rewrite):
+    with pytest.raises(InputError, match="replays"):
+        rewrite(slowed(tmp_path / "in.mov", [(2, 0, 1), (2, 0, 0.5)]))
 
 
 @pytest.mark.parametrize(

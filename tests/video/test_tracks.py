@@ -1,12 +1,13 @@
 """Sound, subtitles, chapters, tags and other tracks are kept, converted or named."""
 
+import struct
 from fractions import Fraction
 
 import av
 import pytest
 
 from stabilize.video.tags import advanced
-from tests.clips import MS, cover_art, make_clip, probe, shaken
+from tests.clips import MS, box, box_bodies, cover_art, make_clip, probe, shaken, with_box
 
 CHAPTERS = [(0, 160, "Départ"), (160, 320, "End")]
 CUES = [(0.04, 0.16, "Grüße"), (0.2, 0.28, "second")]
@@ -97,9 +98,75 @@ def test_chapters_timecode_and_tags_are_kept(tmp_path, rewrite, source, name):
 @pytest.mark.parametrize("name", ["out.mov", "out.mp4"])
 def test_a_phones_own_tags_are_kept(tmp_path, rewrite, name):
     tags = {"com.apple.quicktime.location.iso6709": "+48.8577+002.2950+035.000/", "com.android.version": "12"}
-    tags["creation_time"] = "2024-01-24T14:50:14.000000Z"
     clip = make_clip(tmp_path / "in.mov", tags=tags, muxer_options={"movflags": "use_metadata_tags"})
-    assert probe(rewrite(clip, name).output).tags.items() >= tags.items()
+    output = rewrite(clip, name).output
+    assert probe(output).tags.items() >= tags.items()
+    assert b"com.android.version" in box_bodies(output, "moov/meta")[0]
+
+
+PLACE = b"+48.8577+002.2950/"
+PHONE_KEYS = {
+    b"com.apple.quicktime.location.ISO6709": box(b"data", (1).to_bytes(4), bytes(4), PLACE),
+    b"com.apple.quicktime.model": box(b"data", (1).to_bytes(4), bytes(4), b"Phone 15"),
+    b"com.android.capture.fps": box(b"data", (23).to_bytes(4), bytes(4), struct.pack(">f", 120)),
+}
+
+
+def phone_clip(path):
+    """Tags as phones store them: a keyed list in the index itself, and the place in the user data."""
+    clip = make_clip(path, tags={"title": "Été", "creation_time": "2024-01-24T14:50:14.000000Z"}, extras=cover_art)
+    keys = box(b"keys", len(PHONE_KEYS).to_bytes(8), *(box(b"mdta", key) for key in PHONE_KEYS))
+    values = box(b"ilst", *(box(n.to_bytes(4), value) for n, value in enumerate(PHONE_KEYS.values(), 1)))
+    with_box(clip, "moov", b"meta", box(b"hdlr", bytes(8), b"mdta", bytes(14)) + keys + values)
+    with_box(clip, "moov/udta", b"\xa9xyz", struct.pack(">HH", len(PLACE), 0x15C7) + PLACE)
+    return with_box(clip, "moov/udta", b"CAME", b"a maker's own box")
+
+
+@pytest.mark.parametrize("name", ["out.mov", "out.mp4"])
+def test_a_phones_tags_stay_where_galleries_look_with_their_types(tmp_path, rewrite, name):
+    clip = phone_clip(tmp_path / "in.mp4")
+    output = rewrite(clip, name).output
+    [keyed] = box_bodies(output, "moov/meta")
+    assert all(key in keyed and value in keyed for key, value in PHONE_KEYS.items())
+    for place in ("moov/udta/©xyz", "moov/udta/CAME"):
+        assert box_bodies(output, place) == box_bodies(clip, place) != []
+    before, after = probe(clip).tags, probe(output).tags
+    assert all(after[key] == before[key] for key in ("title", "creation_time", "location", "com.android.capture.fps"))
+
+
+def test_a_phones_tags_find_their_way_back_from_matroska(tmp_path, rewrite):
+    result = rewrite(rewrite(phone_clip(tmp_path / "in.mp4"), "a.mkv").output, "b.mp4")
+    assert b"com.apple.quicktime.location.ISO6709" in box_bodies(result.output, "moov/meta")[0]
+    assert box_bodies(result.output, "moov/udta/©xyz")[0].endswith(PLACE)
+    assert (len(probe(result.output).codecs["video"]), result.notes) == (2, ())
+
+
+def test_tags_that_are_not_utf8_pass_unchanged(tmp_path, rewrite):
+    clip = make_clip(tmp_path / "in.mkv", tags={"title": "caf?"})
+    clip.write_bytes(clip.read_bytes().replace(b"caf?", b"caf\xe9"))
+    assert b"caf\xe9" in rewrite(clip, "out.mp4").output.read_bytes()
+
+
+def test_gopros_telemetry_is_copied_with_its_times_where_it_can_be(tmp_path, rewrite):
+    cues = [(0, 160, "DEVC first"), (160, 320, "DEVC second")]
+    clip = make_clip(tmp_path / "in.mp4", subtitles=["mov_text"], cues=cues)
+    clip.write_bytes(clip.read_bytes().replace(b"tx3g", b"gpmd").replace(b"sbtl", b"meta"))
+    before = probe(clip)
+    assert before.codecs["data"] == ["bin_data"]
+    for name in ("out.mp4", "out.mov"):
+        result = rewrite(clip, name)
+        assert (probe(result.output).payloads["data"], result.notes) == (before.payloads["data"], ())
+        assert b"gpmd" in box_bodies(result.output, "moov/trak/mdia/minf/stbl/stsd")[1]
+        with av.open(result.output) as file:
+            assert [p.pts * p.time_base for p in file.demux(data=0) if p.size][:2] == [0, Fraction(16, 100)]
+    assert b"DEVC first" not in rewrite(clip, "part.mp4", start=0.16).output.read_bytes()
+    assert rewrite(clip, "out.mkv").notes == ("not kept: 1 telemetry track",)
+
+
+def test_images_name_everything_of_a_video_that_they_cannot_hold(tmp_path, rewrite):
+    clip = make_clip(tmp_path / "in.mkv", sound=["aac"], subtitles=["ass"] * 2, chapters=CHAPTERS, tags={"title": "x"})
+    lost = "1 sound track, 2 subtitle tracks, tags (title), chapters, frame times"
+    assert rewrite(clip, "frames").notes == rewrite(clip, "stack.tif").notes == (f"not kept: {lost}",)
 
 
 def test_what_cannot_be_kept_is_named_in_one_line_before_any_work(tmp_path, rewrite, monkeypatch):
@@ -118,6 +185,7 @@ def test_telemetry_is_copied_where_it_can_be_and_named_where_not(tmp_path, rewri
 
     clip = make_clip(tmp_path / "in.ts", extras=telemetry)
     assert probe(rewrite(clip).output).payloads["data"] == probe(clip).payloads["data"] != [[]]
+    assert probe(rewrite(clip, "out.mts").output).payloads["data"] == probe(clip).payloads["data"]
     assert rewrite(clip, "out.mp4").notes == ("not kept: 1 telemetry track",)
 
 
