@@ -16,6 +16,7 @@ from stabilize.video.containers import Container
 from stabilize.video.decoding import codec_of, edit_end
 from stabilize.video.edits import Edit, edited_sound
 from stabilize.video.filters import ready
+from stabilize.video.timing import fraction
 
 PREROLL_S = Fraction(1, 10)  # of sound before a cut, which its decoder needs to settle
 BITS_PER_CHANNEL = 96_000  # a second, for sound that must be encoded with loss
@@ -43,9 +44,8 @@ class Copier:
             self.target.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio or Fraction(0)
             if codec_of(stream) == "hevc" and kind.is_quicktime:
                 self.target.codec_context.codec_tag = "hvc1"
-        if kind.muxer == "avi" and codec_of(stream) in ("mp2", "mp3", "ac3"):
-            self.target.codec_context.options = {"block_align": "0"}  # The input's would be read as a constant rate.
-            self.target.codec_context.open()
+        if isinstance(self.target, av.AudioStream):
+            _prepare_sound(self.target.codec_context, kind, span)
         self._type, self._span, self._kind = stream.type, span, kind
         self._end = None if span.edits else edit_end(stream)
         if span.end_s is not None:
@@ -57,11 +57,12 @@ class Copier:
         """Yield what the output gets for a packet, or, for None, at the end."""
         if packet is None:
             return
-        zero = round(self._span.zero_s / packet.time_base)
+        tick = fraction(packet.time_base)
+        zero = round(self._span.zero_s / tick)
         dts = next(time for time in (packet.dts, packet.pts, self._next_dts, zero) if time is not None)
         pts, duration = dts if packet.pts is None else packet.pts, packet.duration or 0
         if self._type == "subtitle":
-            pts, duration = clipped(pts, duration, packet.time_base, self._span)
+            pts, duration = clipped(pts, duration, tick, self._span)
             dts, packet.duration = pts, duration
             if duration < 0:
                 return
@@ -103,7 +104,9 @@ class SoundConverter:
         self.target, encoder = target, target.codec_context
         channels = min(own.layout.nb_channels, MAX_CHANNELS.get(codec.name, 8))
         encoder.layout = {3: "3.0"}.get(channels, f"{channels}c")  # the usual layout, which every encoder takes
-        encoder.format = min(codec.audio_formats or (), key=lambda form: (form.bits < own.format.bits, form.bits))
+        bits = own.format.bits if own.format else 0
+        self._format = min(codec.audio_formats or (), key=lambda form: (form.bits < bits, form.bits))
+        encoder.format = self._format
         encoder.bit_rate = min(BITS_PER_CHANNEL * channels, MAX_AC3_BITS if codec.name == "ac3" else 10**7)
         encoder.time_base = Fraction(1, rate)
         encoder.open()
@@ -142,7 +145,7 @@ class SoundConverter:
             graph.add_abuffer(None, frame.sample_rate, frame.format, frame.layout, time_base=frame.time_base),
             graph.add("atrim", "start=0"),
             graph.add("aresample", f"{encoder.sample_rate}:async=1:min_hard_comp=0.02{from_zero}"),
-            graph.add("aformat", sample_fmts=encoder.format.name, channel_layouts=encoder.layout.name),
+            graph.add("aformat", sample_fmts=self._format.name, channel_layouts=encoder.layout.name),
             graph.add("abuffersink"),
         ).configure()
         return graph
@@ -171,7 +174,7 @@ class TextConverter:
         """Yield what the output gets for a packet, or, for None, at the end."""
         if packet is None or packet.pts is None:
             return
-        start, duration = clipped(packet.pts, packet.duration or 0, packet.time_base, self._span)
+        start, duration = clipped(packet.pts, packet.duration or 0, fraction(packet.time_base), self._span)
         converted = None
         with suppress(av.FFmpegError):
             cue = self._decoder.decode2(packet)
@@ -183,6 +186,16 @@ class TextConverter:
             converted.duration, converted.time_base = round(duration * packet.time_base * 1000), Fraction(1, 1000)
             converted.stream = self.target
             yield converted
+
+
+def _prepare_sound(copy: av.AudioCodecContext, kind: Container, span: Span) -> None:
+    """Take from a copied track's header what would be false in the output."""
+    codec, lead = copy.codec.canonical_name, getattr(copy, "initial_padding", 0)  # PyAV 18 carries only Opus's.
+    if lead and codec != "opus" and not kind.is_quicktime and (span.is_part or lead > PREROLL_S * copy.sample_rate):
+        copy.initial_padding = 0  # The samples that it counts are left out, so players would mute others.
+    if kind.muxer == "avi" and codec in ("mp2", "mp3", "ac3"):
+        copy.options = {"block_align": "0"}  # The input's would be read as a constant rate.
+        copy.open()
 
 
 def clipped(start: int, duration: int, time_base: Fraction, span: Span) -> tuple[int, int]:

@@ -20,7 +20,7 @@ from stabilize.video.joins import Joins
 
 MAX_SIDE = 8192  # pixels: DCI 8K, either way up
 MAX_PIXELS = 8192 * 4320
-SIZE_LIMIT = {"max_pixels": str(2 * MAX_PIXELS)}  # for decoders, which count their padding too
+SIZE_LIMIT: dict[str, Any] = {"max_pixels": str(2 * MAX_PIXELS)}  # for decoders, which count their padding too
 DECODER_THREADS = min(CORES + 1, 8)  # each holds a frame
 PLAYLISTS = {"hls", "dash", "concat", "imf", "sdp"}
 TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg would render a text file as a video
@@ -115,7 +115,7 @@ def packets(
     for stream in container.streams:
         stream.discard = Discard.default if stream.index in wanted else Discard.all
     try:
-        whole = (packet for packet in container.demux(streams) if packet.size)
+        whole = (packet for packet in container.demux(tuple(streams)) if packet.size)
         yield from joins.mended(whole) if joins else whole
     except av.FFmpegError:
         loss.flaw = CUT_SHORT

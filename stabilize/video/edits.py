@@ -9,6 +9,7 @@ from itertools import pairwise
 import av
 
 from stabilize.video.quicktime import Box, after_dates
+from stabilize.video.timing import fraction
 
 PAUSE = -1  # the media time of an edit that shows nothing
 
@@ -81,7 +82,7 @@ def edited_packet(packet: av.Packet, edits: Sequence[Edit]) -> av.Packet | None:
 
 def edited_sound(frame: av.AudioFrame, edits: Sequence[Edit]) -> Iterator[av.AudioFrame]:
     """Yield the pieces of some sound that play, each at its edit's speed: slower sound is lower, as from a tape."""
-    rate, start_s = frame.sample_rate, (frame.pts or 0) * Fraction(frame.time_base or 1)
+    rate, start_s = frame.sample_rate, (frame.pts or 0) * fraction(frame.time_base or 1)
     width = 1 if frame.format.is_planar else frame.layout.nb_channels
     for edit in edits:
         first, last = (min(max(round((s - start_s) * rate), 0), frame.samples) for s in (edit.start_s, edit.end_s))

@@ -102,7 +102,7 @@ def configure(context: av.VideoCodecContext, written: PictureFormat, encoding: E
         context.gop_size = encoding.keyframe_every
     context.thread_type, context.thread_count = "AUTO", 0 if codec.name == "libx265" else ENCODER_THREADS
     siting = {"chroma_sample_location": written.siting} if written.siting else {}
-    context.options = siting | _quality(context, written, encoding) | _particulars(codec, written)
+    context.options = {**siting, **_quality(context, written, encoding), **_particulars(codec, written)}
 
 
 def new_encoder(codec: av.Codec, written: PictureFormat, encoding: Encoding, *, threads: bool) -> av.VideoCodecContext:

@@ -34,7 +34,7 @@ from stabilize.video.tiff import (
     Tiff,
     tiff_bytes,
 )
-from stabilize.video.timing import exact_rate
+from stabilize.video.timing import exact_rate, fraction
 
 IMAGE_CODECS = {
     ".png": "png",
@@ -148,7 +148,7 @@ class Images(ABC):
         if (decoded := self._decoded(index)) is None:
             return None
         picture, decoder = decoded
-        form = picture_format_of(picture, decoder, decoder.sample_aspect_ratio, self._rate, 1 / self._rate)
+        form = picture_format_of(picture, decoder, fraction(decoder.sample_aspect_ratio), self._rate, 1 / self._rate)
         is_clear = picture.format.has_palette and bool((picture.to_ndarray()[1][:, 0] < 255).any())
         layout = replace(form.layout, alpha=form.layout.alpha or (is_clear and decoder.name == "png"))
         return replace(form, layout=layout, icc=self.tags(index).icc, siting="center", uncarried=())

@@ -74,7 +74,7 @@ class Joins:
     def mended(self, packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
         """Yield the packets with their times on the one clock."""
         for packet, byte in _placed(packets):
-            if runs := self._runs.get(packet.stream.index):
+            if runs := self._runs.get(packet.stream_index):
                 run = runs[max(bisect_right(runs, byte, key=lambda run: run.first_byte) - 1, 0)]
                 shift = round(run.shift_s / packet.time_base)
                 packet.pts, packet.dts = (None if time is None else time + shift for time in (packet.pts, packet.dts))
@@ -87,6 +87,7 @@ class Joins:
             if packet.dts is None:
                 continue
             stream, tick = packet.stream, packet.time_base
+            assert stream is not None
             runs, dts_s = self._runs[stream.index], packet.dts * tick
             start_s = (packet.dts + (packet.duration or 0) if packet.pts is None else packet.pts) * tick
             if len(runs) > 1 and runs[-1].packets == 1 and runs[-2].goes_on_at(dts_s) and stream.type == "video":
@@ -131,5 +132,5 @@ def _placed(packets: Iterable[av.Packet]) -> Iterator[tuple[av.Packet, int]]:
         ):
             packet.pts = None  # FFmpeg has guessed it from a packet beyond a jump.
         if packet.pos is not None:
-            places[packet.stream.index] = packet.pos
-        yield packet, places[packet.stream.index]
+            places[packet.stream_index] = packet.pos
+        yield packet, places[packet.stream_index]

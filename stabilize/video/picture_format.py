@@ -105,12 +105,11 @@ class PictureFormat:
 
 
 def picture_format_of(
-    picture: av.VideoFrame, decoder: av.VideoCodecContext, aspect: Fraction | None, rate: Fraction, time_base: Fraction
+    picture: av.VideoFrame, decoder: av.VideoCodecContext, aspect: Fraction, rate: Fraction, time_base: Fraction
 ) -> PictureFormat:
-    """Return the format of a stream, given its first picture."""
+    """Return the format of a stream, given its first picture. An `aspect` of 0 is not stated."""
     side = _side_data(picture, decoder)
     icc = side.pop("ICC_PROFILE") if side.get("ICC_PROFILE") else b""
-    aspect = Fraction(aspect) if aspect else None
     light = side.get("CONTENT_LIGHT_LEVEL")
     return PictureFormat(
         layout=layout_of(picture.format.name, picture.width, picture.height, picture.color_range, aspect or 1),
@@ -118,7 +117,7 @@ def picture_format_of(
         time_base=time_base,
         codec=decoder.codec.canonical_name,
         profile=decoder.profile or "",
-        aspect=aspect,
+        aspect=aspect or None,
         color_range=picture.color_range,
         colorspace=picture.colorspace,
         primaries=picture.color_primaries,

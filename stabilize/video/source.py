@@ -37,7 +37,7 @@ from stabilize.video.matroska import crop_and_siting
 from stabilize.video.picture_format import PictureFormat, check_ordinary, picture_format_of
 from stabilize.video.pixels import EXACT, format_of, planes_of, range_of
 from stabilize.video.quicktime import Box, clean_aperture, read_header, track_of
-from stabilize.video.timing import deinterlaced, exact_rate, timed
+from stabilize.video.timing import deinterlaced, exact_rate, fraction, timed
 
 DEFAULT_FPS = 25  # for a file that states no rate
 MAX_FPS = 1000  # a stated rate from here up is only the clock's
@@ -64,7 +64,7 @@ class VideoFile:
             self._own_edits = self.edits.get(stream.index, [])
             head = list(islice(Decoder(stream, Loss(), threads=1), 2))
             _check_pictures(head, stream, path)
-            self._time_base = Fraction(stream.time_base or 1)
+            self._time_base = fraction(stream.time_base or 1)
             self._is_timed = _is_timed(container, head)
             if reading.fps and self._is_timed:
                 raise OptionError(f"{path} times its own frames; fps is for images, and for streams that do not")
@@ -158,7 +158,8 @@ class VideoFile:
         self, first: av.VideoFrame, stream: av.VideoStream, rate: Fraction
     ) -> tuple[PictureFormat, tuple[int, ...]]:
         """Return the stored pictures' format, and the pixels that players hide at their left, top, right and bottom."""
-        stored = picture_format_of(first, stream.codec_context, stream.sample_aspect_ratio, rate, self._time_base)
+        aspect = fraction(stream.sample_aspect_ratio)
+        stored = picture_format_of(first, stream.codec_context, aspect, rate, self._time_base)
         crop, siting = crop_and_siting(stream)
         if self.header.children:
             crop = clean_aperture(track_of(self.header, stream.id), first.width, first.height)
@@ -280,9 +281,9 @@ def _rate(stream: av.VideoStream, head: list[av.VideoFrame]) -> Fraction:
     if guessed and average and guessed > 1.5 * average:
         guessed = average
     gap = (head[-1].pts or 0) - (head[0].pts or 0)
-    measured = 1 / (gap * Fraction(stream.time_base or 1)) if gap > 0 else None
+    measured = 1 / (gap * fraction(stream.time_base or 1)) if gap > 0 else None
     rates = (guessed, average, stream.codec_context.framerate, measured)
-    return Fraction(next((rate for rate in rates if rate and rate < MAX_FPS), DEFAULT_FPS))
+    return fraction(next((rate for rate in rates if rate and rate < MAX_FPS), DEFAULT_FPS))
 
 
 def _parity(fields: Fields, first: av.VideoFrame, stream: av.VideoStream) -> str | None:

@@ -9,6 +9,7 @@ from av.container import InputContainer, OutputContainer
 from stabilize.video.carriers import Span, clipped
 from stabilize.video.containers import Container
 from stabilize.video.contents import Item
+from stabilize.video.timing import fraction
 
 # These describe the input's bytes, and would be false of the output. The timecode is set apart.
 STALE = re.compile(
@@ -39,7 +40,7 @@ def carry_chapters(source: InputContainer, output: OutputContainer, kind: Contai
     """Give the output the chapters that fall within it, and return whether it holds them."""
     chapters = []
     for chapter in source.chapters():
-        tick = Fraction(chapter["time_base"] or 1)
+        tick = fraction(chapter["time_base"] or 1)
         start, duration = clipped(chapter["start"], chapter["end"] - chapter["start"], tick, span)
         if duration >= 0:
             chapter["start"] = start - round(span.zero_s / tick)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import chain, pairwise
 from math import floor
+from typing import Any
 
 import av
 
@@ -39,6 +40,11 @@ def deinterlaced(pictures: Iterable[av.VideoFrame], parity: str, time_base: Frac
     if graph:
         graph.vpush(None)
         yield from ready(graph)
+
+
+def fraction(ratio: Any) -> Fraction:
+    """Return one of PyAV's ratios, whose type depends on its version. An unset one is 0."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
 def exact_rate(fps: float) -> Fraction:

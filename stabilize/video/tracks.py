@@ -93,8 +93,8 @@ class Tracks:
 
     def _time_s(self, packet: av.Packet) -> float:
         """Return when a packet plays."""
-        time, index = packet.pts if packet.dts is None else packet.dts, packet.stream.index
-        if time is None or is_cover(packet.stream):
+        time, index = packet.pts if packet.dts is None else packet.dts, packet.stream_index
+        if time is None or is_cover(self._file.streams[index]):
             return -inf
         time_s, edits = time * packet.time_base, self._source.edits.get(index)
         if edits and isinstance(self._carriers[index], SoundConverter):  # which edits it once it is decoded
@@ -102,7 +102,7 @@ class Tracks:
         return float(time_s)
 
     def _carry(self, packet: av.Packet) -> None:
-        self._output.mux(list(self._carriers[packet.stream.index].carry(packet)))
+        self._output.mux(list(self._carriers[packet.stream_index].carry(packet)))
 
     def _read(self, main: Stream) -> Iterator[av.Packet]:
         if not self._carriers:
@@ -112,8 +112,8 @@ class Tracks:
                 self._source.seek(self._file, main, self.span.zero_s - LOOK_BACK_S)
         streams = [self._file.streams[index] for index in self._carriers]
         for packet in packets(self._file, streams, Loss(), self._source.joins):
-            edits = self._source.edits.get(packet.stream.index)
-            if not edits or isinstance(self._carriers[packet.stream.index], SoundConverter):
+            edits = self._source.edits.get(packet.stream_index)
+            if not edits or isinstance(self._carriers[packet.stream_index], SoundConverter):
                 yield packet
             elif edited := edited_packet(packet, edits):
                 yield edited
@@ -157,7 +157,7 @@ class Tracks:
             yield Copier
         if codec and stream.type == "audio" and kind.audio:
             yield SoundConverter
-        if codec and stream.type == "subtitle" and kind.text and stream.codec_context.codec.text_sub:
+        if stream.type == "subtitle" and kind.text and stream.codec_context and stream.codec_context.codec.text_sub:
             yield TextConverter
 
     def _attach(self, stream: Stream) -> None:
