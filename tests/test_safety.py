@@ -197,7 +197,7 @@ def test_a_full_disk_leaves_nothing(clip, tmp_path, rewrite, name):
         "motion.measure.small_luma",
         "render.stream.compose",
         "video.feeder.filled",
-        "video.tracks._time_s",
+        "video.tracks.is_cover",
     ],
 )
 def test_an_error_in_any_thread_ends_the_run_and_its_threads(clip, tmp_path, monkeypatch, step):
