@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stabilize.alignment.rgbd.depth_bias import Bias, without_bias
 from stabilize.alignment.rgbd.evidence import both_ways
 from stabilize.alignment.rgbd.rigid import from_twist
 from stabilize.alignment.rgbd.search import Pair, apart
@@ -50,8 +51,9 @@ def verdict_of(figures: dict[Check, float]) -> Verdict:
     return Verdict(confidence, None if confidence >= CONVERGED else doubt)
 
 
-def judge(pair: Pair, transform: Transforms, starts: Transforms) -> Verdict:
+def judge(pair: Pair, transform: Transforms, starts: Transforms, bias: Bias) -> Verdict:
     """Judge a transform by its evidence, and by how far that beats its neighbours' and the other starts'."""
+    pair = without_bias(pair[0], bias), without_bias(pair[1], bias)
     distance = pair[0].distance
     units = np.array([distance] * 3 + [1] * 3)
     hessian = SurfaceLevel(*pair, Settings()).normal(transform).hessian * units * units[:, None]

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from stabilize.alignment.learned.loading import network_for
 from stabilize.alignment.learned.unrolled import RgbdBatch, unroll
+from stabilize.alignment.rgbd.depth_bias import Bias
 from stabilize.alignment.rgbd.surface import Transforms
 from stabilize.alignment.settings import Settings
 from stabilize.alignment.views import Image, RgbdFrame
@@ -14,7 +15,7 @@ from stabilize.alignment.views import Image, RgbdFrame
 
 @torch.no_grad()
 def refine_views(
-    first: RgbdFrame, second: RgbdFrame, settings: Settings, start: Transforms | None
+    first: RgbdFrame, second: RgbdFrame, settings: Settings, start: Transforms | None, bias: Bias
 ) -> tuple[Transforms, Image]:
     """Return the transform that the learned method finds, and the weight that it gave each pixel."""
 
@@ -22,8 +23,8 @@ def refine_views(
         return torch.tensor(array[None], dtype=torch.float32)
 
     estimate = unroll(
-        RgbdBatch(batch(first.grey), batch(first.followed_depth), batch(first.camera)),
-        RgbdBatch(batch(second.grey), batch(second.depth), batch(second.camera)),
+        RgbdBatch(batch(first.grey), batch(first.followed_depth), batch(first.camera)).without_bias(batch(bias)),
+        RgbdBatch(batch(second.grey), batch(second.depth), batch(second.camera)).without_bias(batch(bias)),
         settings,
         network_for(settings, torch.device("cpu"), torch.float32),
         None if start is None else batch(start),

@@ -12,6 +12,7 @@ from stabilize.alignment.learned.loading import network_for
 from stabilize.alignment.learned.unrolled import RgbdBatch, unroll
 from stabilize.alignment.result import Alignment
 from stabilize.alignment.rgbd import search
+from stabilize.alignment.rgbd.depth_bias import NO_BIAS
 from stabilize.alignment.rgbd.pair import refined, starts_for
 from stabilize.alignment.rgbd.surface import Surface, Transforms, pyramid
 from stabilize.alignment.settings import MIN_SIDE_PX, Settings
@@ -46,15 +47,18 @@ def align_tensors(
         levels = map(search.paired, _pyramids(first, followed), _pyramids(second, None))
         return [(pairs, starts_for(pairs, settings)) for pairs in levels]
 
-    start = None
+    start, target, biases = None, second, np.tile(NO_BIAS, (len(second.grey), 1))
     if settings.start == "search":
-        start = first.grey.new_tensor(np.array([refined(pairs, starts[0], Settings()) for pairs, starts in on_cpu()]))
-    estimate = unroll(moving, second, settings, network_for(settings, device, first.grey.dtype), start)
+        found = (refined(pairs, starts[0], Settings()) for pairs, starts in on_cpu())
+        rough, biases = map(np.array, zip(*found, strict=True))
+        start, bias = first.grey.new_tensor(rough), first.grey.new_tensor(biases)
+        moving, target = moving.without_bias(bias), target.without_bias(bias)
+    estimate = unroll(moving, target, settings, network_for(settings, device, first.grey.dtype), start)
     transforms, chosen = estimate.transforms[-1], 0 if tensors[1].ndim == 2 else slice(None)
 
     def verdicts() -> tuple[Tensor, Any]:
-        results = zip(on_cpu(), transforms.detach().cpu().double().numpy(), strict=True)
-        judged = (judge(search.judging(pairs), transform, starts) for (pairs, starts), transform in results)
+        results = zip(on_cpu(), transforms.detach().cpu().double().numpy(), biases, strict=True)
+        judged = (judge(search.judging(pairs), end, starts, bias) for (pairs, starts), end, bias in results)
         confidences, doubts = zip(*judged, strict=True)
         return transforms.new_tensor(confidences)[chosen], doubts[chosen]
 

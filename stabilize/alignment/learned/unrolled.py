@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from stabilize.alignment.learned import modules
 from stabilize.alignment.learned.modules import LEVELS, Aligner
+from stabilize.alignment.rgbd.depth_bias import corrected
 from stabilize.alignment.rgbd.rigid import back_project, from_twist, resize_camera, scale_translation
 from stabilize.alignment.settings import Settings
 from stabilize.motion.solver import FIRST_DAMPING, Normal, damped_step, descend
@@ -38,6 +39,10 @@ class RgbdBatch(NamedTuple):
         grey, depth, known = F.interpolate(maps, (height, width), mode="area").unbind(1)
         camera = resize_camera(self.camera, width / maps.shape[3], height / maps.shape[2])
         return RgbdBatch(grey, depth / known.clamp(min=1e-6), camera)
+
+    def without_bias(self, bias: Tensor) -> "RgbdBatch":
+        """Return the views with their sensors' errors of depth, (batch, 3), taken out."""
+        return self._replace(depth=corrected(self.depth, self.camera, bias))
 
     def halved(self) -> "RgbdBatch":
         """Return the next level of the pyramid."""

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from stabilize.alignment.result import Alignment
-from stabilize.alignment.rgbd import search
+from stabilize.alignment.rgbd import depth_bias, search
+from stabilize.alignment.rgbd.depth_bias import NO_BIAS, Bias
 from stabilize.alignment.rgbd.surface import Surface, SurfaceLevel, Transforms
 from stabilize.alignment.settings import Settings
 from stabilize.alignment.verdict import judge
@@ -27,11 +28,11 @@ def align_pyramids(first: list[Surface], second: list[Surface], settings: Settin
     if settings.method == "learned":
         from stabilize.alignment.learned.arrays import refine_views
 
-        start = refined(pairs, starts[0], Settings()) if settings.start == "search" else None
-        transform, weights = refine_views(first[0].view, second[0].view, settings, start)
+        start, bias = refined(pairs, starts[0], Settings()) if settings.start == "search" else (None, NO_BIAS)
+        transform, weights = refine_views(first[0].view, second[0].view, settings, start, bias)
     else:
-        transform = refined(pairs, starts[0], settings)
-    return Alignment(transform, partial(judge, search.judging(pairs), transform, starts), weights)
+        transform, bias = refined(pairs, starts[0], settings)
+    return Alignment(transform, partial(judge, search.judging(pairs), transform, starts, bias), weights)
 
 
 def starts_for(pairs: list[search.Pair], settings: Settings) -> Transforms:
@@ -39,13 +40,17 @@ def starts_for(pairs: list[search.Pair], settings: Settings) -> Transforms:
     return search.starts(pairs) if settings.start == "search" else np.eye(4)[None]
 
 
-def refined(pairs: list[search.Pair], start: Transforms, settings: Settings) -> Transforms:
-    """Run a classical method over the sizes that the search has not."""
+def refined(pairs: list[search.Pair], start: Transforms, settings: Settings) -> tuple[Transforms, Bias]:
+    """Run a classical method over the sizes that the search has not. The robust one also finds the depth's bias."""
+    whole_scene = settings.robust and pairs[0][0].view.mask is None
     if settings.start == "search":
         pairs = pairs[: max(1, len(pairs) - search.SEARCH_LEVELS)]
-        if settings.robust and pairs[0][0].view.mask is None:
+        if whole_scene:
             start, pairs = _on_the_background(pairs[-1], start, settings), pairs[:-1] or pairs
-    return _solved(pairs, start, settings)
+    transform = _solved(pairs, start, settings)
+    if whole_scene and settings.depth_term:
+        return depth_bias.fitted(*pairs[0], transform, settings)
+    return transform, NO_BIAS
 
 
 def _on_the_background(pair: search.Pair, start: Transforms, settings: Settings) -> Transforms:

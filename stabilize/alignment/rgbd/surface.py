@@ -214,6 +214,14 @@ class SurfaceLevel:
         agreement = counted / (1 + square) if self.settings.robust else counted.astype(np.float32)
         return agreement * agreement, square * agreement
 
+    def balanced(self, residuals: Image, counted: NDArray[np.bool_]) -> tuple[Image, Any]:
+        """Return the weights of both terms' residuals in one row, (..., 2 * points), and the cost."""
+        weights, losses = self.weighed(residuals, counted)
+        assert self.noise is not None
+        total = np.count_nonzero(counted, -1) @ self.shares
+        cost = np.where(total > 6, losses.sum(-1) @ self.shares / np.maximum(total, 1), np.inf)
+        return (weights * (self.shares[:, None] / self.noise**2)).reshape(*residuals.shape[:-2], -1), cost
+
     def noise_now(self) -> Image:
         """Return the noise of each term, (2, 1), in the residuals that were last weighed."""
         residuals, counted = self.latest
@@ -226,17 +234,11 @@ class SurfaceLevel:
             self.shares[0] = BRIGHTNESS_WEIGHT[0] + BRIGHTNESS_WEIGHT[1] * np.radians(turn_deg(warp))
         sight = look(self.first, self.second, warp)
         residuals, counted = self.residuals(sight)
-        weights, losses = self.weighed(residuals, counted)
-        assert self.noise is not None
-        shares = self.shares
-        total = np.count_nonzero(counted, -1) @ shares
-        cost = np.where(total > 6, losses.sum(-1) @ shares / np.maximum(total, 1), np.inf)
-        flat = (*warp.shape[:-2], -1)
-        weights = (weights * (shares[:, None] / self.noise**2)).reshape(flat)
+        weights, cost = self.balanced(residuals, counted)
         rows = self.first.jacobian if self.settings.method != "lucas-kanade" else self._forward_jacobian(warp, sight)
         rows = rows.reshape(6, -1)
         hessian = (rows * weights) @ rows.T if warp.ndim == 2 else (weights @ self.first.products).reshape(-1, 6, 6)
-        gradient = (weights * residuals.reshape(flat)) @ rows.T
+        gradient = (weights * residuals.reshape(weights.shape)) @ rows.T
         return Normal(hessian.astype(np.float64), gradient.astype(np.float64), cost)
 
     def moved(self, warp: Transforms, step: NDArray[np.float64]) -> Transforms:
