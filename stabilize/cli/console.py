@@ -8,11 +8,12 @@ from threading import Lock
 from typing import Any
 
 from stabilize.core.progress import Progress, silent
+from stabilize.pages.names import is_text
 
 
 def printable(text: object) -> str:
     """Return text as typed, with control characters spelled out so that a file name cannot drive the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    return "".join(c if is_text(c) else repr(c)[1:-1] for c in str(text))
 
 
 def say(message: object) -> None:

@@ -5,7 +5,8 @@ import sys
 import textwrap
 from typing import Any
 
-from stabilize.cli.table import as_typed, print_table
+from stabilize.cli.console import printable
+from stabilize.cli.table import print_table
 from stabilize.metrics.figures import Heading, formatted, headings, sections
 from stabilize.metrics.verdict import shake_change
 
@@ -23,7 +24,7 @@ def print_text(rows: list[Row], with_reference: bool) -> None:
     # Videos that were named one by one, with no reference, are taken for before and after.
     in_turn = not with_reference and all("video" in row for row in rows)
     for name, row in zip(names, rows, strict=True):
-        print(as_typed(f"{name}: {_verdict(row, rows[0] if in_turn else row)}"))
+        print(printable(f"{name}: {_verdict(row, rows[0] if in_turn else row)}"))
         if row.get("worst_second_frame") is not None:
             where = f"from {row['worst_second_start_s']:.2f} s (frame {row['worst_second_frame']})"
             print(f"  worst second: {where}, with {row['worst_second_jitter']:.2f} px of jitter")
@@ -39,7 +40,7 @@ def print_csv(rows: list[Row], with_reference: bool) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["name", "kind", *figures, "frames", "unmatched_frames", *CSV_TAIL])
     for row in rows:
-        name = as_typed(row.get("video") or row["folder"])
+        name = printable(row.get("video") or row["folder"])
         # The same path, in a form that a spreadsheet does not run as a formula.
         name = f"./{name}" if name.lstrip()[:1] in "=+-@" else name
         kind = "mean" if "folder" in row else "failed" if "error" in row else "clip"

@@ -7,14 +7,8 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from stabilize.cli.console import printable
-from stabilize.pages.names import is_text
 
 GAP = "  "
-
-
-def as_typed(name: str) -> str:
-    """As `printable`, but spaces and joiners of every kind stay as they are."""
-    return "".join(c if is_text(c) else printable(c) for c in name)
 
 
 def print_table(head: Sequence[Sequence[str]], rows: Sequence[Sequence[str]]) -> None:
@@ -22,7 +16,7 @@ def print_table(head: Sequence[Sequence[str]], rows: Sequence[Sequence[str]]) ->
 
     In a terminal too narrow for both, each name has a line to itself, so that no figure is broken.
     """
-    lines = [[as_typed(cell) for cell in line] for line in (*head, *rows)]
+    lines = [[printable(cell) for cell in line] for line in (*head, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     total = sum(widths) + len(GAP) * (len(widths) - 1)
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else total
