@@ -10,7 +10,7 @@ from typer import Argument, Option
 from stabilize.alignment.settings import WORKING_SIZE_PX, Method, Settings, Start
 from stabilize.cli.console import print_json, progress_bars, say
 from stabilize.cli.score import check_chart
-from stabilize.core.files import check_apart, check_output
+from stabilize.core.files import check_output
 from stabilize.errors import InputError, OptionError
 from stabilize.motion.warp_models import Model
 
@@ -64,8 +64,9 @@ def command(
     )
     size = WORKING_SIZE_PX if size is None else size
     settings = Settings(method=method, start=start, depth_term=depth_term, size=size, modules=modules, weights=weights)
-    _check_outputs([*inputs, mask] if mask else inputs, output, plot, overwrite)
     lens = None if camera is None else _numbers(camera)
+    if output or plot:
+        _check_outputs(_files_read(inputs, lens, depth_scale, mask, settings), output, plot, overwrite)
     if len(inputs) == 1:
         options = {"gap": 1 if gap is None else gap, "camera": lens, "depth_scale": depth_scale, "masks": mask}
         found = _sequence(inputs[0], options | asdict(settings), output, overwrite, as_json)
@@ -129,16 +130,27 @@ def _check_form(inputs: list[Path], options: dict[tuple[int, ...], dict[str, obj
                 )
 
 
-def _check_outputs(inputs: list[Path], trajectory: Path | None, plot: Path | None, overwrite: bool) -> None:
-    """Refuse, before the work, outputs that would replace something; a sequence's own lists count as inputs."""
-    from stabilize.alignment.rgbd.tum import OWN_FILES
+def _files_read(
+    inputs: list[Path], camera: list[float] | None, depth_scale: float | None, mask: Path | None, settings: Settings
+) -> list[Path]:
+    """Return every file that the command reads: of a sequence, its lists and all that they name."""
+    from stabilize.alignment.rgbd.recording import Recording
+    from stabilize.networks import store
 
-    sources = [*inputs, *(inputs[0] / name for name in OWN_FILES if inputs[0].is_dir())]
+    files = [*inputs, mask] if mask else [*inputs]
+    if len(inputs) == 1:
+        files += Recording(inputs[0], camera=camera, depth_scale=depth_scale, masks=mask).files
+    if settings.method == "learned":
+        files.append(store.locate(settings.weights, "aligner"))
+    return files
+
+
+def _check_outputs(sources: list[Path], trajectory: Path | None, plot: Path | None, overwrite: bool) -> None:
+    """Refuse, before the work, outputs that would replace an input, or anything else unasked."""
     if trajectory:
         check_output(trajectory, overwrite=overwrite, inputs=sources)
     if plot:
-        check_apart(plot, sources)
-        check_chart(plot, overwrite)
+        check_chart(plot, overwrite, sources)
     if trajectory and plot and trajectory.resolve() == plot.resolve():
         raise OptionError(f"the trajectory and the plot are both {plot}")
 
@@ -168,7 +180,8 @@ def _print_sequence(result: "SequenceResult", as_json: bool, trajectory: Path | 
     if as_json:
         print_json([result.to_dict()])
     else:
-        _print_rows(result)
+        if not trajectory:
+            _print_rows(result)
         print(f"{len(result.pairs)} pairs at gap {result.gap}, {len(result.pairs) - len(doubted)} converged")
         print(f"depth scale: {result.depth_scale:g}")
         if summary := result.summary():

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from stabilize import OutputError, align_sequence
+from stabilize.networks import store
 from tests.alignment import room
 from tests.alignment.room import error, motion
 
@@ -194,3 +196,49 @@ def test_the_default_method_imports_neither_torch_nor_numba(seq):
     script = "import sys, stabilize; stabilize.align_sequence('seq', gap=4)\n"
     script += "sys.exit(len({'torch', 'numba'} & {*sys.modules}))"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_trajectory_is_reported_by_its_summary_alone(cli, seq):
+    rows, summary = (cli("align", "seq", *options).out.splitlines() for options in ((), ("-o", "path.txt")))
+    assert summary[0] == "4 pairs at gap 1, 4 converged" and "within 5 cm" in summary[-1]
+    assert rows[5:] == summary and rows[0].startswith("first  second")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["seq", "--plot", "seq/rgb/1.png"],
+        ["seq", "--plot", "seq/depth/4.png"],
+        ["seq", "--plot", "link/rgb/1.png"],
+        ["seq", "-o", "seq/depth/1.png"],
+        ["seq", "-o", "seq/rgb.txt"],
+        ["seq", "--mask", "seq/mask.txt", "--plot", "seq/mask/3.png"],
+        ["seq", "--method", "learned", "--weights", "mine", "-o", "mine/aligner.safetensors"],
+        [*PAIR, *CAMERA, *SCALE, "--plot", PAIR[3]],
+        [*PAIR, *CAMERA, *SCALE, "--mask", "seq/mask/0.png", "--plot", "seq/mask/0.png"],
+        [*PAIR[::2], "--plot", PAIR[0]],
+    ],
+)
+def test_no_output_replaces_an_input(cli, seq, tmp_path, arguments):
+    (tmp_path / "link").symlink_to(seq)
+    (tmp_path / "mine").mkdir()
+    shutil.copy(store.locate(None, "aligner"), "mine")
+    before = contents(tmp_path)
+    ended = cli("align", *arguments, "--overwrite")
+    assert ended.status == 1 and "is the input" in ended.err and contents(tmp_path) == before
+
+
+def test_outputs_may_lie_among_the_inputs(cli, seq):
+    before = contents(seq)
+    for _ in range(2):
+        assert cli("align", "seq", "-o", "seq/path.txt", "--plot", "seq/rgb/plot.png", "--overwrite").status == 0
+    assert before.items() < contents(seq).items()
+
+
+def test_the_api_writes_no_trajectory_over_its_sequence(seq):
+    with pytest.raises(OutputError, match="is the input"):
+        align_sequence("seq", gap=4).write_trajectory("seq/groundtruth.txt", overwrite=True)

@@ -20,7 +20,7 @@ class Recording:
         depth_scale: float | None = None,
         masks: Path | None = None,
     ) -> None:
-        self.folder = folder
+        self.folder, self._mask_list = folder, masks
         for name in (tum.COLOUR_LIST, tum.DEPTH_LIST):
             if not (folder / name).is_file():
                 raise InputError(f"{folder} is not a TUM sequence: it has no {name}")
@@ -38,6 +38,13 @@ class Recording:
         if self.camera is None:
             raise OptionError(f"the intrinsics are missing: {folder} has no camera.txt; give --camera FX,FY,CX,CY")
         self._first: tuple[tuple[int, ...], Path] | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        """Its lists, and every picture that they name."""
+        lists = [self.folder / tum.COLOUR_LIST, self.folder / tum.DEPTH_LIST, *filter(None, [self._mask_list])]
+        pictures = [path for listing in lists for path in tum.read_listing(listing).paths]
+        return [*lists, *(self.folder / name for name in tum.OWN_FILES), *pictures]
 
     def __len__(self) -> int:
         return len(self.colours)

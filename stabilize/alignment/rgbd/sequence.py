@@ -1,7 +1,7 @@
 """`stabilize.align_sequence`: every pair of a TUM-layout folder, its trajectory and, given the truth, its errors."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from stabilize.alignment.rgbd.rigid import between, end_point_error, pose_error
 from stabilize.alignment.rgbd.surface import Surface, pyramid
 from stabilize.alignment.settings import Settings
 from stabilize.alignment.views import NoDepthError, RgbdFrame
-from stabilize.core.files import StrPath, whole_file
+from stabilize.core.files import StrPath, check_apart, whole_file
 from stabilize.core.progress import Progress, counted, silent
 from stabilize.core.threads import mapped
 from stabilize.errors import InputError
@@ -65,6 +65,7 @@ class SequenceResult:
     depth_scale: float
     pairs: list[SequencePair]
     trajectory: list[tuple[float, tum.Transform]]  # seconds, and camera to world; the first camera is the world
+    inputs: list[Path] = field(repr=False)  # the files of the sequence
 
     def summary(self) -> dict[str, Any] | None:
         """Return the errors over all pairs that have a truth, converged or not."""
@@ -90,7 +91,8 @@ class SequenceResult:
         return {**head, "pairs": pairs, "errors": self.summary()}
 
     def write_trajectory(self, path: StrPath, *, overwrite: bool = False) -> None:
-        """Write the trajectory in the TUM format."""
+        """Write the trajectory in the TUM format, but never over a file of the sequence."""
+        check_apart(Path(path), self.inputs)
         with whole_file(path, overwrite=overwrite) as temporary:
             times_s, poses = zip(*self.trajectory, strict=True)
             temporary.write_text(tum.trajectory_text(times_s, poses))
@@ -144,7 +146,9 @@ def align_sequence(
             )
     if not chain.poses:
         raise InputError(f"{folder} cannot be aligned: {pairs[0].alignment.doubt}")
-    return SequenceResult(gap, recording.depth_scale or 1.0, pairs, chain.poses)
+    return SequenceResult(
+        gap, recording.depth_scale or 1.0, pairs, chain.poses, [path.absolute() for path in recording.files]
+    )
 
 
 class _Chain:
