@@ -9,7 +9,7 @@ from typing import Any
 
 from stabilize import methods
 from stabilize.api.jobs import Outcome, run_jobs
-from stabilize.core.files import StrPath
+from stabilize.core.files import StrPath, check_replaceable, whole_folder
 from stabilize.core.progress import Progress, counted, silent
 from stabilize.errors import InputError, OutputError
 from stabilize.methods.dgp import pair_folder
@@ -74,6 +74,8 @@ def make_pairs(
     settings |= {model: store.checksum(store.read(path, model)[1]) for model, path in weight_files(weights).items()}
     work = _Work(folder, options, settings, LOSSLESS if crf is None else Encoding(codec="h264", crf=crf), overwrite)
     planned = _plan(Path(raw), folder, overwrite)
+    written = [folder / job.name / file for job in planned if not work.keeps(job) for file in TWIN_FILES.values()]
+    check_replaceable(written, [job.input for job in planned])
     for outcome in run_jobs(work, planned, workers=jobs, scheduler=scheduler, progress=progress):
         if outcome.result:
             pair_folder.add(folder, [outcome.result])
@@ -165,15 +167,20 @@ class _Work:
     encoding: Encoding
     overwrite: bool
 
+    def keeps(self, job: Job) -> bool:
+        """Return whether an earlier run finished the job's pair, and it is to stay."""
+        pair = None if self.overwrite else job.earlier
+        return pair is not None and all(pair.path(self.folder, role).exists() for role in pair.files)
+
     def __call__(self, job: Job, progress: Progress) -> Pair | None:
         earlier = job.earlier
-        if earlier and not self.overwrite and all(earlier.path(self.folder, role).exists() for role in earlier.files):
+        if earlier and self.keeps(job):
             if changed := [name for name, value in self.settings.items() if earlier.settings.get(name) != value]:
                 raise OutputError(
                     f"its pair was made with another {' and '.join(changed)}; pass --overwrite, or give another folder"
                 )
             return None
-        with pair_folder.new_pair(self.folder, job.name, TWIN_FILES.values()) as place:
+        with whole_folder(self.folder / job.name, overwrite=True) as place:
             pair = self._made(job, place, progress)
             pair_folder.write(place, [pair])
         return pair.inside(job.name)

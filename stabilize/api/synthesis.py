@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from stabilize.core.files import StrPath
+from stabilize.core.files import StrPath, whole_folder
 from stabilize.core.progress import Progress, counted, silent
 from stabilize.errors import OptionError, OutputError
 from stabilize.methods.dgp import pair_folder
@@ -21,7 +21,7 @@ from stabilize.options import check_range
 from stabilize.training.refiner import pairs
 from stabilize.training.scenes import rgbd_sequences
 from stabilize.training.scenes.layers import Style, draw
-from stabilize.training.scenes.photos import load_photos
+from stabilize.training.scenes.photos import load_photos, photos_in
 from stabilize.video import write_rgb
 
 SceneKind = Literal["shaky", "refiner", "rgbd"]
@@ -81,10 +81,11 @@ def synthesize(
 
     pair_folder.recovered(folder)  # so that a manifest that cannot be added to is refused before the work
     tiles = load_photos(source, side=int(np.clip(max(size), *PHOTO_PX)), seed=seed)
+    inputs = photos_in(source)
     files = TWIN_FILES | {"path": PATH_FILE} if kind == "shaky" else pairs.FILES
     for index, place in enumerate(counted(places, progress, "scenes", count)):
         settings: dict[str, Any] = {"seed": seed, "index": index}
-        with pair_folder.new_pair(folder, place.name, files.values()) as temporary, torch.no_grad():
+        with whole_folder(place, overwrite=overwrite, inputs=inputs) as temporary, torch.no_grad():
             if kind == "shaky":
                 _write_shaky(temporary, tiles, frames, size, seed * MOST_SCENES + index, progress)
             else:

@@ -92,12 +92,21 @@ def test_nothing_is_replaced_unasked(cli, raw, tmp_path):
     assert set(listed(tmp_path / "pairs")) == {"raw_walk", "raw_walk-2"}
     assert (tmp_path / "pairs/raw_walk/stable.mkv").read_bytes() == first
 
-    notes = tmp_path / "pairs/raw_walk-2/notes.txt"
-    notes.write_text("mine")
-    assert "would be lost" in cli("dgp", ".", "--k", 1, "--m", 2, "--overwrite").err
-    notes.unlink()
+    mine = [tmp_path / "pairs/raw_walk-2" / name for name in ("notes.txt", ".hidden")]
+    for path in mine:
+        path.write_text("mine")
     assert cli("dgp", ".", "--k", 1, "--m", 2, "--overwrite").status == 0
     assert listed(tmp_path / "pairs")["raw_walk-2"].settings["m"] == 2
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+def test_a_clip_is_never_replaced_by_its_own_pair(cli, raw, tmp_path):
+    make_clip(raw / "stable.mkv", shaken(6, SIZE))
+    cli("dgp", "raw/stable.mkv", *QUICK)
+    twin = tmp_path / "pairs/stable/stable.mkv"
+    before = twin.read_bytes()
+    ended = cli("dgp", twin, *QUICK, "--overwrite")
+    assert ended.status == 1 and "is the input" in ended.err and twin.read_bytes() == before
 
 
 @pytest.mark.parametrize(

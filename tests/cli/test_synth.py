@@ -75,3 +75,31 @@ def test_rgbd_scenes_have_depth_and_poses(cli, tmp_path):
 def test_what_cannot_work_gets_one_line(cli, tmp_path, arguments, message):
     ended = cli("synth", "-o", tmp_path / "out", *arguments)
     assert ended.status == 1 and message in ended.err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("kind", ["shaky", "refiner", "rgbd"])
+def test_overwriting_replaces_the_scene_and_keeps_all_else(cli, tmp_path, kind):
+    command = ("synth", "-o", tmp_path, "--kind", kind, *SMALL, *(() if kind == "refiner" else ("--frames", 2)))
+    cli(*command)
+    scene = tmp_path / f"{kind}-0000"
+    picture = max((path for path in scene.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
+    before = picture.read_bytes()
+    mine = [scene / name for name in ("notes.txt", ".hidden", "rgb/mine.png", "results/path.txt")]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+
+    assert cli(*command, "--seed", 1, "--overwrite").status == 0
+
+    assert picture.read_bytes() != before
+    assert [path.read_text() for path in mine] == ["mine"] * len(mine)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("refiner", "truth.png"), ("rgbd", "rgb/0.000000.png")])
+def test_a_photo_is_never_replaced_by_a_scene(cli, tmp_path, kind, name):
+    photo = tmp_path / f"{kind}-0000" / name
+    photo.parent.mkdir(parents=True)
+    cv2.imwrite(str(photo), shaken(1, (300, 300))[0])
+    before = photo.read_bytes()
+    ended = cli("synth", tmp_path, "-o", tmp_path, "--kind", kind, *SMALL, "--overwrite")
+    assert ended.status == 1 and "is the input" in ended.err and photo.read_bytes() == before

@@ -4,13 +4,13 @@ Each pair's folder has a manifest of its own too. It appears with the files, so 
 """
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from stabilize.core.files import whole_file, whole_folder
+from stabilize.core.files import whole_file
 from stabilize.errors import InputError, OutputError
 from stabilize.options import Encoding
 
@@ -106,16 +106,6 @@ def recovered(folder: Path) -> list[Pair]:
     if missed:
         add(folder, missed)
     return listed + missed
-
-
-@contextmanager
-def new_pair(folder: Path, name: str, files: Iterable[str]) -> Iterator[Path]:
-    """Yield the folder to write a pair into. It replaces an earlier pair of that name, but never anything else."""
-    own = {MANIFEST, *files}
-    if other := next((path for path in (folder / name).glob("[!.]*") if path.name not in own), None):
-        raise OutputError(f"{other} is no part of a pair, and would be lost; move it away")
-    with whole_folder(folder / name, overwrite=True) as place:
-        yield place
 
 
 def _listed(folder: Path) -> list[Pair]:

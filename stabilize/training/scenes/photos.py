@@ -22,7 +22,7 @@ def load_photos(folder: Path | None = None, *, side: int = 512, seed: int = 0) -
     if folder is None:
         tiles = [_painting(side, random) for _ in range(PAINTINGS)]
     else:
-        paths = sorted(p for p in folder.rglob("*") if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
+        paths = photos_in(folder)
         if not paths:
             raise InputError(f"{folder} holds no photos ({', '.join(sorted(SUFFIXES))})")
         room = max(1, MOST_PIXELS // side**2)
@@ -30,6 +30,12 @@ def load_photos(folder: Path | None = None, *, side: int = 512, seed: int = 0) -
         tiles = [tile for path in chosen for tile in _tiles(path, side)[: room // len(chosen)]]
     softened = np.stack([cv2.GaussianBlur(tile.astype(np.float32) / 255, (0, 0), SOFTENING_PX) for tile in tiles])
     return torch.from_numpy(softened).permute(0, 3, 1, 2).contiguous()
+
+
+def photos_in(folder: Path | None) -> list[Path]:
+    """Return the photos at any depth under a folder, if one is given."""
+    found = folder.rglob("*") if folder else ()
+    return sorted(path for path in found if path.suffix.lower() in SUFFIXES and not path.name.startswith("."))
 
 
 def _tiles(path: Path, side: int) -> list[NDArray[np.uint8]]:

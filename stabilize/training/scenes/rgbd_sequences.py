@@ -9,7 +9,7 @@ import torch
 from stabilize.alignment.rgbd import tum
 from stabilize.core.files import whole_folder
 from stabilize.core.progress import Progress, counted, silent
-from stabilize.training.scenes.photos import load_photos
+from stabilize.training.scenes.photos import load_photos, photos_in
 from stabilize.training.scenes.rgbd_world import PHOTO_PX, World
 
 FPS = 30
@@ -29,8 +29,9 @@ def write(
     """Write `count` sequences of `size` (width, height) under `folder`, each whole or not at all, and return them."""
     textures, generator = load_photos(photos, side=PHOTO_PX, seed=seed), torch.Generator().manual_seed(seed)
     sequences = [folder / f"rgbd-{index:04}" for index in range(count)]
+    inputs = photos_in(photos)
     for sequence in counted(sequences, progress, "scenes", count):
-        with whole_folder(sequence, overwrite=overwrite) as temporary:
+        with whole_folder(sequence, overwrite=overwrite, inputs=inputs) as temporary:
             _write_sequence(temporary, World(1, size, generator, textures), frames)
     return sequences
 
