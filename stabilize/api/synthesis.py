@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from stabilize.core.files import StrPath, whole_folder
 from stabilize.core.progress import Progress, counted, silent
+from stabilize.core.threads import CORES, mapped
 from stabilize.errors import OptionError, OutputError
 from stabilize.methods.dgp import pair_folder
 from stabilize.methods.dgp.pair_folder import LOSSLESS, TWIN_FILES, Pair
@@ -33,6 +35,7 @@ SIDES_PX = (32, 4096)
 MOST_SCENES, MOST_FRAMES, MOST_SEED = 100_000, 100_000, 2**32 - 1
 SHAKE = (0.004, 0.012)  # RMS, as a share of the long side
 PHOTO_PX = (512, 1280)  # the least and the most side of the tiles that scenes are cut from
+FRAMES_AT_ONCE = min(CORES, 4)
 PATH_FILE = "path.csv"
 PATH_AXES = ("x_px", "y_px", "roll_rad", "log_view")
 
@@ -112,15 +115,28 @@ def _write_shaky(place: Path, tiles: Tensor, frames: int, size: tuple[int, int],
     scene = draw(tiles, count=1, frames=frames, size=size, seed=seed, style=style)
 
     def filmed(render: Callable[[slice], Tensor]) -> Iterator[NDArray[np.uint8]]:
-        return (_levels(render(slice(t, t + 1))[0, 0]) for t in counted(range(frames), progress, "frames", frames))
+        pictures = mapped(lambda t: _levels(render(slice(t, t + 1))[0, 0]), range(frames), workers=FRAMES_AT_ONCE)
+        return counted(pictures, progress, "frames", frames)
 
-    for role, render in (("unstable", scene.shaky), ("stable", scene.stable)):
-        write_rgb(place / TWIN_FILES[role], filmed(render), fps=FPS, encoding=LOSSLESS)
+    with _one_thread_an_operation():
+        for role, render in (("unstable", scene.shaky), ("stable", scene.stable)):
+            write_rgb(place / TWIN_FILES[role], filmed(render), fps=FPS, encoding=LOSSLESS)
     with (place / PATH_FILE).open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(["frame", *(f"{role}_{axis}" for role in TWIN_FILES for axis in PATH_AXES)])
         poses = torch.cat((scene.shaky_path[0], scene.stable_path[0]), 1).tolist()
         table.writerows([frame, *(f"{value:.6f}" for value in pose)] for frame, pose in enumerate(poses))
+
+
+@contextmanager
+def _one_thread_an_operation() -> Iterator[None]:
+    """A frame is hundreds of short operations, between which torch's own threads would spin."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _write_refiner(place: Path, tiles: Tensor, passes: int, size: tuple[int, int], seed: int) -> None:

@@ -13,8 +13,13 @@ from torch.nn import functional as F
 
 from stabilize.training.scenes.sensor import Dice, Sensor, draw_sensor
 
+Points = tuple[Tensor, Tensor]  # x and y, in shapes that broadcast
+
 ALL = slice(None)
 WANDER_FRAMES = 50  # steady travel turns back over about this time, so that long clips stay in the scene
+
+EDGE_PX = 1.5  # over which a cut-out fades
+PROBE_PX = 8  # between the points at which a cut-out is looked for
 
 # A frame's state: the camera's pose (x, y in pixels; roll and zoom as pixels at the picture's rim), its change
 # during the readout, the camera's travel (x, y, forward, in pixels of the nearest layer), then each cut-out's pose.
@@ -70,13 +75,15 @@ class Scenes:
     def true_flow(self, first: int, second: int) -> Tensor:
         """Return where each pixel of one shaky frame lies in another, (n, 2, h, w). For measuring, not for training."""
         pixels = self._pixels()
-        flow = torch.zeros_like(pixels)
+        flow = self.looks.new_zeros(())
         for layer in range(len(self.textures)):
-            goal, moved = self._place(pixels, self.shaky_states[:, first, None], layer), pixels
+            goal, (x, y) = self._place(pixels, self.shaky_states[:, first, None], layer), pixels
             for _ in range(8):
-                moved = moved + goal - self._place(moved, self.shaky_states[:, second, None], layer)
-            flow = torch.where(self._cover(goal, layer) > 0.5, moved - pixels, flow)
-        return torch.cat((flow.real, flow.imag), 1)
+                reached = self._place((x, y), self.shaky_states[:, second, None], layer)
+                x, y = x + goal[0] - reached[0], y + goal[1] - reached[1]
+            moves = torch.cat((x - pixels[0], y - pixels[1]), 1)
+            flow = torch.where(self._cover(goal, layer) > 0.5, moves, flow) if layer else moves
+        return flow
 
     @property
     def _rim_px(self) -> float:
@@ -85,62 +92,82 @@ class Scenes:
     def _path(self, states: Tensor) -> Tensor:
         return torch.cat((states[..., :2], states[..., 2:4] / self._rim_px), -1)
 
-    def _pixels(self) -> Tensor:
-        """Pixel centres as complex numbers x + iy, from the middle of the picture: turning is then a product."""
+    def _pixels(self, rows: slice = ALL, columns: slice = ALL) -> Points:
+        """Return pixel centres from the middle of the picture: x as a row, and y as a column."""
         x, y = (torch.arange(side, device=self.looks.device) - (side - 1) / 2 for side in self.size)
-        return torch.complex(x[None, :], y[:, None])
+        return x[None, columns], y[rows, None]
 
     def _look(self, layer: int) -> tuple[Tensor, ...]:
         return self.looks[layer, :, :, None, None, None].unbind(1)
 
-    def _place(self, pixels: Tensor, states: Tensor, layer: int) -> Tensor:
-        """Return the point of a layer that each pixel sees, (n, frames, h, w)."""
+    def _place(self, pixels: Points, states: Tensor, layer: int) -> Points:
+        """Return the point of a layer that each pixel sees, (n, frames, h, w). A row of pixels shares one pose."""
         state, look, rim = states[..., None, None], self._look(layer), self._rim_px
-        row = pixels.imag / self.size[1]
-        x, y, roll, zoom = state[:, :, POSE].unbind(2)
-        dx, dy, droll, dzoom = state[:, :, READOUT].unbind(2)
-        points = pixels * torch.exp(torch.complex(zoom + row * dzoom, roll + row * droll) / rim)
+        pose = state[:, :, POSE] + state[:, :, READOUT] * (pixels[1] / self.size[1]).unsqueeze(-3)
+        pan_x, pan_y, roll, zoom = pose.unbind(2)
+        x, y = _turned(pixels, torch.exp(zoom / rim), roll / rim)
         if layer:
             nearness = 0.4 + 0.6 * look[0]
         else:  # a ground that rises to a horizon, at any slant
-            slant = (look[0] - 0.5) * points.real / rim + 1.5 * look[1] * points.imag / rim
-            nearness = 0.5 * F.softplus(slant + look[2] - 0.5, beta=6)
+            slant = torch.addcmul(x * ((look[0] - 0.5) / rim), y, 1.5 * look[1] / rim)
+            nearness = 0.5 * F.softplus(slant + (look[2] - 0.5), beta=6)
         across, down, forward = state[:, :, TRAVEL].unbind(2)
-        points = points * torch.exp(-nearness * forward / (2 * rim)) + nearness * torch.complex(across, down)
-        points = points + torch.complex(x + row * dx, y + row * dy)
+        scale = torch.exp(nearness * (-forward / (2 * rim)))
+        x, y = (pan_x + nearness * across).addcmul(x, scale), (pan_y + nearness * down).addcmul(y, scale)
         if not layer:
-            return points
-        x, y, turn, bend = state[:, :, CUTOUTS + 4 * (layer - 1) :][:, :, :4].unbind(2)
-        points = points - torch.complex(x + (2 * look[1] - 1) * rim, y + (look[2] - 0.5) * self.size[1])
-        return points + torch.complex(
-            bend * torch.sin(points.imag * (4 / rim)), turn * torch.sin(points.real * (2 / rim))
-        )
+            return x, y
+        own_x, own_y, turn, bend = state[:, :, CUTOUTS + 4 * (layer - 1) :][:, :, :4].unbind(2)
+        x, y = x - (own_x + (2 * look[1] - 1) * rim), y - (own_y + (look[2] - 0.5) * self.size[1])
+        return x.addcmul(bend, torch.sin(y * (4 / rim))), y.addcmul(turn, torch.sin(x * (2 / rim)))
 
-    def _cover(self, points: Tensor, layer: int) -> Tensor:
-        """Return a layer's opacity at its own points. A cut-out is a lobed blob, repeated so that a pan meets more."""
-        if not layer:
-            return torch.ones_like(points.real)
+    def _depth_px(self, points: Points, layer: int) -> Tensor:
+        """Return about how far points lie inside their cut-out: a lobed blob, repeated so that a pan meets more."""
         look, period = self._look(layer), 4 * self._rim_px
-        x, y = ((part + period / 2) % period - period / 2 for part in (points.real, points.imag))
+        x, y = (part - period * torch.round(part / period) for part in points)
         x, y = x * (0.6 + 2 * look[3] ** 3), y * (0.6 + look[4])
         angle = torch.atan2(y, x)
         lobes = 0.25 * torch.sin(2 * angle + 7 * look[5]) + 0.2 * look[6] * torch.sin(5 * angle + 70 * look[5])
         radius = self._rim_px * (0.9 * look[7] - 0.2) * (1 + lobes)  # at times below zero: no cut-out
-        return ((radius - torch.hypot(x, y)) / 1.5 + 0.5).clamp(0, 1)
+        return radius - torch.hypot(x, y)
+
+    def _cover(self, points: Points, layer: int) -> Tensor:
+        """Return a cut-out's opacity at its own points."""
+        return (self._depth_px(points, layer) / EDGE_PX + 0.5).clamp(0, 1)
+
+    def _window(self, states: Tensor, layer: int) -> tuple[slice, slice] | None:
+        """Return the rows and columns outside which no frame shows a cut-out, or None if none shows it at all."""
+        probes = slice(None, None, PROBE_PX)
+        depths = self._depth_px(self._place(self._pixels(probes, probes), states, layer), layer)
+        most, least = F.max_pool2d(depths, 3, 1, 1), -F.max_pool2d(-depths, 3, 1, 1)
+        near = most + (most - least) > -EDGE_PX  # between probes, the depth may stray as far as it does among them
+        found = near.flatten(0, 1).any(0).nonzero() * PROBE_PX
+        if not len(found):
+            return None
+        (top, left), (bottom, right) = found.amin(0).tolist(), found.amax(0).tolist()
+        return slice(max(top - PROBE_PX, 0), bottom + PROBE_PX), slice(max(left - PROBE_PX, 0), right + PROBE_PX)
+
+    def _colour(self, points: Points, layer: int) -> Tensor:
+        """Return a layer's photo at its own points, (n, frames, 3, h, w)."""
+        look, side = self._look(layer), self.textures.shape[-1]
+        texels_per_px = (0.9 + 1.1 * look[8]) * min(1.0, side / max(self.size))
+        upright = look[9] < 0.7
+        x, y = _turned(points, texels_per_px * 2 / side, torch.where(upright, 0.2 * look[10] - 0.1, 7 * look[10]))
+        grid = torch.view_as_real(torch.complex(x + 0.8 * (look[11] - 0.5), y + 0.8 * (look[12] - 0.5)))
+        colour = F.grid_sample(self.textures[layer], grid.flatten(1, 2), padding_mode="reflection", align_corners=False)
+        return colour.unflatten(2, x.shape[1:3]).transpose(1, 2)
 
     def _render(self, states: Tensor) -> Tensor:
-        pixels, side = self._pixels(), self.textures.shape[-1]
-        picture = torch.zeros((), device=states.device)
-        for layer, texture in enumerate(self.textures):
-            look, points = self._look(layer), self._place(pixels, states, layer)
-            texels_per_px = (0.9 + 1.1 * look[8]) * min(1.0, side / max(self.size))
-            upright = look[9] < 0.7
-            turn = torch.polar(texels_per_px * 2 / side, torch.where(upright, 0.2 * look[10] - 0.1, 7 * look[10]))
-            grid = torch.view_as_real(points * turn + 0.8 * torch.complex(look[11] - 0.5, look[12] - 0.5))
-            colour = F.grid_sample(texture, grid.flatten(1, 2), padding_mode="reflection", align_corners=False)
-            colour = colour.unflatten(2, (-1, self.size[1])).transpose(1, 2)
-            picture = torch.lerp(picture, colour, self._cover(points, layer)[:, :, None]) if layer else colour
+        picture = self._colour(self._place(self._pixels(), states, 0), 0)
+        for layer in range(1, len(self.textures)):
+            if window := self._window(states, layer):
+                points = self._place(self._pixels(*window), states, layer)
+                picture[..., *window].lerp_(self._colour(points, layer), self._cover(points, layer)[:, :, None])
         return self.sensor.light(picture)
+
+
+def _turned(points: Points, scale: Tensor, angle: Tensor) -> Points:
+    (x, y), cosine, sine = points, scale * torch.cos(angle), scale * torch.sin(angle)
+    return (y * -sine).addcmul(x, cosine), (y * cosine).addcmul(x, sine)
 
 
 def draw(

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 BLUR_REACH_PX = 4
+FAINTEST_TAP = 1e-4  # of a blur's weights: a fortieth of an 8-bit step
 BLOCK_PX = 8
 
 
@@ -55,8 +56,10 @@ class Sensor:
         indices = range(self.flicker.shape[1])[frames]
         dice = [Dice(self.seed * 1_000_003 + index + 1, pictures.device) for index in indices]
         grain = torch.stack([one.normal(count, 1, height, width) for one in dice], 1)
-        pictures = pictures * (1 + gain + slope * rows) + offset + self.noise * grain
-        return (_compressed(pictures, self.quantum).clamp(0, 1) * 255).round() / 255
+        pictures = (offset + self.noise * grain).addcmul(pictures, 1 + gain + slope * rows)
+        if self.quantum.any():
+            pictures = _compressed(pictures, self.quantum)
+        return pictures.clamp_(0, 1).mul_(255).round_().div_(255)
 
 
 def draw_sensor(dice: Dice, speed_px: Tensor, flaws: float) -> Sensor:
@@ -86,7 +89,12 @@ def _blurred(pictures: Tensor, softness_px: Tensor, smear_px: Tensor) -> Tensor:
     variance = softness_px[..., None, None] ** 2 + 0.05 + 0.02 * (u * u + v * v)
     distance = (x * x + y * y - (x * u + y * v) ** 2 / (variance + u * u + v * v)) / variance
     kernels = torch.softmax(-0.5 * distance.flatten(2), -1).view(-1, 1, len(offsets), len(offsets))
-    padded = F.pad(pictures.flatten(0, 2)[None], (BLUR_REACH_PX,) * 4, mode="replicate")
+    reach = int((torch.maximum(x.abs(), y.abs()) * (kernels > FAINTEST_TAP)).max())
+    if not reach:
+        return pictures
+    kernels = F.pad(kernels, (reach - BLUR_REACH_PX,) * 4)
+    kernels = kernels / kernels.sum((2, 3), keepdim=True)
+    padded = F.pad(pictures.flatten(0, 2)[None], (reach,) * 4, mode="replicate")
     return F.conv2d(padded, kernels.repeat_interleave(3, 0), groups=padded.shape[1]).view(pictures.shape)
 
 

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import pytest
 import torch
 
 from stabilize.networks.frozen import load_module
 from stabilize.networks.stabilizer import WINDOW, warp
-from stabilize.training.scenes.layers import Style, draw
+from stabilize.training.scenes.layers import ALL, Scenes, Style, draw
 from stabilize.training.scenes.photos import load_photos
 
 PHOTOS = load_photos(side=128)
@@ -60,3 +61,12 @@ def test_the_network_moves_the_middle_frame_to_its_windows_average():
     average = drawn.shaky_states.mT @ torch.tensor(WINDOW)
     frames, target = drawn.shaky(), replace(drawn, stable_states=average[:, None]).stable()[:, 0]
     assert inner_error(load_module()(frames), target) < inner_error(frames[:, 2], target) / 3
+
+
+@pytest.mark.parametrize("size", [(32, 32), (200, 120)])
+def test_rendering_cutouts_only_where_they_are_found_loses_none_of_them(monkeypatch, size):
+    drawn = [draw(PHOTOS, count=1, frames=200, size=size, seed=seed) for seed in range(30)]
+    quick = [scene.stable(slice(0, 1)) for scene in drawn]
+    monkeypatch.setattr(Scenes, "_window", lambda *_: (ALL, ALL))
+    for scene, picture in zip(drawn, quick, strict=True):
+        assert (scene.stable(slice(0, 1)) - picture).abs().max() < 0.1 / 255
