@@ -6,6 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
+
+# Its default arguments hold on to the process group of the moment when it is imported. If an optimizer imported it
+# later, the group would outlive its end, and its threads could abort the exit.
+import torch.distributed.nn
 from torch import Tensor, distributed
 
 from stabilize.errors import OptionError
