@@ -22,9 +22,13 @@ def command(
         Path | None, Option(help="Training data. Default: pairs/ if it exists, else generated scenes.")
     ] = None,
     photos: Annotated[Path | None, Option(help="Photos to build generated scenes from.")] = None,
-    steps: Annotated[int | None, Option(help="Default: under an hour on two cores.")] = None,
+    steps: Annotated[
+        int | None, Option(help="A higher number extends a run. Default: under an hour on two cores.")
+    ] = None,
     output: Annotated[Path, Option("--output", "-o", help="Gets stageN/, refiner/ or aligner/.")] = Path("runs"),
-    overwrite: Annotated[bool, Option("--overwrite", help="Start again, replacing the run that is there.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Start again, replacing the files of the run there.")
+    ] = False,
     device: Annotated[Device, Option(help="Where to train.")] = "auto",
     arch: Annotated[
         Literal["warp", "synthesis"] | None,
@@ -80,9 +84,10 @@ def command(
             overwrite=overwrite,
             settings=dict(map(_setting, settings or [])),
             progress=progress,
+            say=say,
         )
         task = import_module(f"stabilize.training.{TASK_MODULES[model]}").task
-        folder = train(task, config, say=say)
+        folder = train(task, config)
         if processes.rank() == 0:
             print(printable(folder))
 

@@ -19,10 +19,11 @@ CRITIC_RATE = 2e-4
 CRITIC_BETAS = (0.5, 0.999)
 
 
-def rate_share(done: float) -> float:
-    """Return the share of the full rate to use when this share of the run is done: a warm-up, then a cosine."""
-    cosine = (1 + math.cos(math.pi * done)) / 2
-    return min(1.0, done / WARM_UP_SHARE) * (FINAL_RATE_SHARE + (1 - FINAL_RATE_SHARE) * cosine)
+def rate_share(step: int, steps: int, extended_at: int = 0) -> float:
+    """Return the share of the full rate to use at a step: a warm-up, then a cosine. An extension warms up again."""
+    cosine = (1 + math.cos(math.pi * (step / steps))) / 2
+    warmth = min(1.0, (step - extended_at) / steps / WARM_UP_SHARE)
+    return warmth * (FINAL_RATE_SHARE + (1 - FINAL_RATE_SHARE) * cosine)
 
 
 class Learner:
@@ -40,8 +41,8 @@ class Learner:
         self.optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
         self.bfloat16 = task.mixed_precision and device.type == "cuda" and torch.cuda.is_bf16_supported(False)
 
-    def step(self, step: int, steps: int) -> dict[str, Tensor]:
-        """Take step number `step` (from 1) and return its losses, without waiting for the device."""
+    def step(self, step: int, share: float) -> dict[str, Tensor]:
+        """Take step number `step` (from 1) at a share of the full rate. Return its losses, without waiting for them."""
         # Every step has a seed of its own, so a resumed run needs no saved random state.
         seed = int(np.random.SeedSequence([self.seed, processes.rank(), step]).generate_state(1)[0])
         torch.manual_seed(seed)
@@ -54,7 +55,7 @@ class Learner:
         processes.average([value.grad for value in self.modules.parameters() if value.grad is not None])
         for group in self.optimizer.param_groups:
             nn.utils.clip_grad_norm_(group["params"], MAX_GRADIENT_NORM)
-            group["lr"] = group["full_rate"] * rate_share(step / steps)
+            group["lr"] = group["full_rate"] * share
         self.optimizer.step()
         self._update_average(min(AVERAGE_DECAY, step / (step + 9)))
         return {name: loss.detach().float() for name, loss in losses.items()}

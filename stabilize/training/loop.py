@@ -11,10 +11,11 @@ import torch
 
 from stabilize.core.progress import silent
 from stabilize.errors import TrainingError
-from stabilize.training import processes
-from stabilize.training.learner import Learner
+from stabilize.networks import hub
+from stabilize.training import downloads, processes
+from stabilize.training.learner import Learner, rate_share
 from stabilize.training.run_folder import Position, RunFolder
-from stabilize.training.task import Config, Task
+from stabilize.training.task import Config, Task, quiet
 
 GPU_STEPS_A_CHECK = 20  # reading a loss makes the host wait for the device
 CHECKPOINTS = 10
@@ -22,12 +23,12 @@ MAX_CHECKPOINT_GAP_S = 180
 VALIDATION_SEED = 0
 
 
-def train(
-    make_task: Callable[[Config], Task], config: Config, *, say: Callable[[str], object] = lambda line: None
-) -> Path:
+def train(make_task: Callable[[Config], Task], config: Config) -> Path:
     """Train, or go on from where the same command stopped, and return the folder that holds the weights."""
     if processes.rank() > 0:
-        config, say = replace(config, progress=silent), lambda line: None
+        config = replace(config, progress=silent, say=quiet)
+    if config.init and hub.is_reference(config.init):
+        downloads.announce(config.init, f"{config.model}.safetensors", config.say)
     torch.manual_seed(config.seed)
     task = make_task(config)
     steps, batch, rate = config.steps or task.steps, config.batch or task.batch, config.rate or task.rate
@@ -38,13 +39,9 @@ def train(
     if not processes.agree(json.dumps([run.recipe, position.step]), config.device):
         shared = f"give every machine the same data and the same {config.output}/, shared or copied"
         raise TrainingError(f"the processes differ in their options, data, starting weights or checkpoint; {shared}")
-    for note in task.notes:
-        say(note)
-    if position.step == position.steps:
-        say(f"{config.folder} has already finished this run; --overwrite trains it again")
-    elif position.step:
-        say(f"resuming {config.folder} at step {position.step} of {position.steps}")
-    else:
+    for line in (*task.notes, _plan(position, config, batch)):
+        config.say(line)
+    if not position.step:
         _validate(learner, position, run, {})
 
     while position.step < position.steps:
@@ -52,10 +49,25 @@ def train(
         _validate(learner, position, run, losses)
         if processes.rank() == 0:
             run.save(learner, position)
-        say(_summary(position))
+        config.say(_summary(position))
     if processes.rank() == 0:
         run.finish(learner, position)
     return config.folder
+
+
+def _plan(position: Position, config: Config, batch: int) -> str:
+    """Return what is about to be done, in one line."""
+    folder, step, steps = config.folder, position.step, position.steps
+    if step == steps:
+        return f"{folder} has already finished this run; --steps above {steps} extends it, --overwrite trains it again"
+    if not step:
+        plan = f"training {folder} for {steps} steps"
+    elif step == position.extended_at:
+        plan = f"extending {folder} from step {step} to {steps}"
+    else:
+        plan = f"resuming {folder} at step {step} of {steps}"
+    limit = "" if config.minutes is None else f", or as many as fit into {config.minutes:g} minutes"
+    return f"{plan}{limit}, in batches of {batch * processes.count()}, on {config.device.type}"
 
 
 def _advance(learner: Learner, position: Position, config: Config, most: int) -> dict[str, float]:
@@ -65,7 +77,8 @@ def _advance(learner: Learner, position: Position, config: Config, most: int) ->
     totals: dict[str, float] = {}
     while True:
         count = min(GPU_STEPS_A_CHECK if config.device.type == "cuda" else 1, position.steps - position.step)
-        terms = [learner.step(position.step + n + 1, position.steps) for n in range(count)]
+        numbers = range(position.step + 1, position.step + count + 1)
+        terms = [learner.step(step, rate_share(step, position.steps, position.extended_at)) for step in numbers]
         sums = torch.stack([torch.stack(list(term.values())) for term in terms]).sum(0)
         # The clock is averaged too, so that all processes take the same decisions.
         shared = torch.cat([sums, sums.new_tensor([time.monotonic() - started])])
@@ -78,7 +91,8 @@ def _advance(learner: Learner, position: Position, config: Config, most: int) ->
         totals = {name: totals.get(name, 0) + value for name, value in zip(terms[0], values, strict=True)}
         position.seconds = first.seconds + elapsed_s
         taken = position.step - first.step
-        if config.minutes is not None and position.step > count:  # the first steps pay for start-up
+        warm = position.step > position.extended_at + count  # the first steps pay for start-up
+        if config.minutes is not None and warm:
             affordable = int((60 * config.minutes - position.seconds) * taken / elapsed_s)
             position.steps = min(most, position.step + max(0, affordable))
         config.progress("training", position.step, position.steps)
@@ -106,5 +120,6 @@ def _summary(position: Position) -> str:
     losses, scores = (
         ", ".join(f"{name} {value:.4g}" for name, value in entry[part].items()) for part in ("losses", "validation")
     )
-    minutes, seconds = divmod(round(position.seconds * (position.steps / position.step - 1)), 60)
+    left_s = position.seconds * (position.steps - position.step) / (position.step - position.extended_at)
+    minutes, seconds = divmod(round(left_s), 60)
     return f"step {position.step}/{position.steps}: {losses}; held out: {scores}; {minutes}:{seconds:02} left"

@@ -1,50 +1,36 @@
 """What a person reads in a run folder: the loss curves, sample frames and the model card."""
 
 import json
-from html import escape
+import math
 from pathlib import Path
 from typing import Any
 
 import cv2
+from matplotlib.figure import Figure
 from torch import Tensor
 
 from stabilize.core.files import whole_file
+from stabilize.metrics.plot import save_chart
 from stabilize.networks.store import Header
 
-PANEL_WIDTH_PX, PANEL_HEIGHT_PX, MARGIN_PX = 300, 190, 30
+PANEL_INCHES = (3.4, 2.4)
 PANELS_A_ROW = 3
 
 
-def curves(history: list[dict[str, Any]]) -> str:
-    """Return an SVG with a panel for each loss and each held-out score. It is redrawn at every checkpoint."""
+def draw_curves(path: Path, history: list[dict[str, Any]]) -> None:
+    """Write a chart with a panel for each loss and each held-out score."""
     series: dict[str, list[tuple[int, float]]] = {}
     for part, label in (("losses", "loss"), ("validation", "held out")):
         for entry in history:
             for name, value in entry[part].items():
                 series.setdefault(f"{label}: {name}", []).append((entry["step"], value))
-    panels = "".join(_panel(index, title, points) for index, (title, points) in enumerate(series.items()))
-    width, height = PANELS_A_ROW * PANEL_WIDTH_PX, -(-len(series) // PANELS_A_ROW) * PANEL_HEIGHT_PX
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" '
-        f'font-size="11"><rect width="100%" height="100%" fill="white"/>{panels}</svg>\n'
-    )
-
-
-def _panel(index: int, title: str, points: list[tuple[int, float]]) -> str:
-    row, column = divmod(index, PANELS_A_ROW)
-    width, height = PANEL_WIDTH_PX - 3 * MARGIN_PX, PANEL_HEIGHT_PX - 2 * MARGIN_PX
-    low, high, last = min(value for _, value in points), max(value for _, value in points), points[-1][0]
-    line = " ".join(
-        f"{width * step / last:.1f},{height * (high - value) / (high - low or 1):.1f}" for step, value in points
-    )
-    return (
-        f'<g transform="translate({column * PANEL_WIDTH_PX + 2 * MARGIN_PX} {row * PANEL_HEIGHT_PX + MARGIN_PX})">'
-        f'<text y="-8" font-weight="bold">{escape(title)}</text>'
-        f'<rect width="{width}" height="{height}" fill="none" stroke="#bbb"/>'
-        f'<polyline points="{line}" fill="none" stroke="#1565c0" stroke-width="2"/>'
-        f'<g text-anchor="end"><text x="-4" y="8">{high:.4g}</text><text x="-4" y="{height}">{low:.4g}</text>'
-        f'<text x="{width}" y="{height + 14}">step {last}</text></g></g>'
-    )
+    rows = math.ceil(len(series) / PANELS_A_ROW)
+    figure = Figure(figsize=(PANELS_A_ROW * PANEL_INCHES[0], rows * PANEL_INCHES[1]), layout="constrained")
+    for place, (title, points) in enumerate(series.items(), 1):
+        chart = figure.add_subplot(rows, PANELS_A_ROW, place, title=title, xlabel="step")
+        chart.plot(*zip(*points, strict=True), marker=".", gid=title)
+        chart.grid(alpha=0.25)
+    save_chart(figure, path, overwrite=True)
 
 
 def draw_samples(path: Path, samples: Tensor) -> None:

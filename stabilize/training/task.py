@@ -12,6 +12,13 @@ from stabilize.core.progress import Progress, silent
 from stabilize.errors import OptionError
 from stabilize.options import check_range
 
+Say = Callable[[str], object]
+"""Tells the user one line."""
+
+
+def quiet(line: str) -> None:
+    """Tell nobody."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
@@ -36,6 +43,7 @@ class Config:
     overwrite: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)  # from --set NAME=VALUE
     progress: Progress = silent
+    say: Say = quiet
 
     def __post_init__(self) -> None:
         check_range("stage", self.stage, 1, 3)
@@ -82,6 +90,7 @@ class Task:
     batch: int
     rate: float
     provenance: dict[str, Any] = field(default_factory=dict)  # data and starting point; no paths
+    inputs: tuple[Path, ...] = ()  # the weights that it starts from, which the run must not replace
     notes: tuple[str, ...] = ()  # what the user is told at the start
     critics: nn.Module | None = None  # trained beside the network, by terms of `losses`, and not published
     mixed_precision: bool = False  # whether `losses` may run in bfloat16 on a GPU

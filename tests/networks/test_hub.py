@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -138,3 +139,25 @@ def test_list_shows_the_good_and_names_the_bad(hub, weights):
     assert "steps 2" in result.stdout
     assert "damaged" in result.stderr
     assert result.returncode == 1
+
+
+def test_listing_and_pulling_change_no_file_of_the_users(hub, weights, tmp_path):
+    shutil.copytree(hub.root / "good" / COMMITS["main"], tmp_path / "runs/stage1")  # its graph is stale
+    for name in ("stabilizer.safetensors", "runs/stage1/notes.txt"):
+        (tmp_path / name).write_text("mine")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    for command in (["pull", "hf://us/good"], ["pull", "hf://us/good@v1"], ["list"], ["list", "runs"]):
+        assert weights(*command).returncode == 0
+    assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [(["--init", "hf://us/good"], "stabilizer.safetensors"), (["--backbone", "us/good"], "model.safetensors")],
+)
+def test_training_announces_a_download_only_when_there_is_one(hub, python, options, name):
+    (hub.root / "good" / COMMITS["main"] / "model.safetensors").write_text("no backbone, so the run ends here")
+    command = ("from stabilize.cli.app import main; main()", "train", "--stage", "2", *options)
+    first, again = (python(*command).stderr for _ in range(2))
+    assert first.startswith(f"downloading {name} of hf://us/good") and "downloading" not in again
+    assert hub.sent.count(name) == 1

@@ -5,7 +5,9 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -13,6 +15,7 @@ from torch import nn
 from stabilize.errors import OptionError, TrainingError, WeightsError
 from stabilize.networks import store
 from stabilize.training import processes
+from stabilize.training.learner import rate_share
 from stabilize.training.loop import train
 from stabilize.training.task import Config, Task, Validation
 
@@ -77,7 +80,7 @@ def test_an_interrupted_run_resumes_to_the_same_bits(tmp_path):
     config, said = Config(output=tmp_path / "parts"), []
     with pytest.raises(KeyboardInterrupt):
         train(lambda config: line_task(config, interrupt_at=12), config)
-    parts = train(line_task, config, say=said.append)
+    parts = train(line_task, replace(config, say=said.append))
     assert "at step 10 of 20" in said[0]
     assert store.checksum(arrays(parts, "checkpoint")) == store.checksum(arrays(whole, "checkpoint"))
     assert log(parts) == log(whole)
@@ -94,9 +97,65 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_checkpoint(tmp_path)
 def test_a_finished_run_is_not_trained_again(tmp_path):
     config, said = Config(output=tmp_path), []
     before = store.checksum(arrays(train(line_task, config)))
-    train(lambda config: line_task(config, interrupt_at=1), config, say=said.append)
+    train(lambda config: line_task(config, interrupt_at=1), replace(config, say=said.append))
     assert "already finished" in said[0]
     assert store.checksum(arrays(config.folder)) == before
+
+
+def test_the_steps_are_announced_before_the_first(tmp_path):
+    said = []
+    with pytest.raises(KeyboardInterrupt):
+        train(lambda config: line_task(config, interrupt_at=1), Config(output=tmp_path, say=said.append))
+    assert said == [f"training {tmp_path / 'stage1'} for 20 steps, in batches of 8, on cpu"]
+
+
+def test_more_steps_extend_a_finished_run(tmp_path):
+    config, said = Config(output=tmp_path, steps=10), []
+    first = log(train(line_task, config))
+    longer = replace(config, steps=100, say=said.append)
+    folder = train(lambda config: line_task(config, interrupt_at=91), longer)
+    assert "from step 10 to 100" in said[0]
+    assert log(folder)[: len(first)] == first and log(folder)[-1]["step"] == 100
+    assert log(folder)[-1]["validation"]["error"] < first[-1]["validation"]["error"] / 100
+    provenance = store.read_header(store.path_in(folder, "stabilizer")).provenance
+    assert (provenance["steps"], provenance["extended_at"], provenance["finished"]) == (100, 10, True)
+    with pytest.raises(TrainingError, match="give --steps above 100"):
+        train(line_task, replace(config, steps=50))
+    with pytest.raises(TrainingError, match="seed was 0"):
+        train(line_task, replace(config, steps=200, seed=1))
+
+
+def test_an_interrupted_extension_resumes_to_the_same_bits(tmp_path):
+    whole, parts = (Config(output=tmp_path / name, steps=200) for name in ("whole", "parts"))
+    for config in (whole, parts):
+        train(line_task, replace(config, steps=4))
+    with pytest.raises(KeyboardInterrupt):
+        train(lambda config: line_task(config, interrupt_at=30), parts)
+    assert len({store.checksum(arrays(train(line_task, config), "checkpoint")) for config in (whole, parts)}) == 1
+
+
+def test_an_extension_warms_up_to_the_rate_of_a_run_of_its_whole_length():
+    assert rate_share(501, 1000, extended_at=500) < rate_share(501, 1000) / 10
+    assert rate_share(600, 1000, extended_at=500) == rate_share(600, 1000)
+
+
+def test_the_curves_show_every_entry_of_the_log(tmp_path):
+    folder = train(line_task, Config(output=tmp_path, steps=100))
+    chart = ElementTree.parse(folder / "curves.svg")
+    lines = {title: chart.find(f".//*[@id='{title}']") for title in ("loss: fit", "loss: critic", "held out: error")}
+    heights = {title: [float(mark.get("y")) for mark in line.iterfind(".//{*}use")] for title, line in lines.items()}
+    assert [len(each) for each in heights.values()] == [10, 10, 11]
+    errors = [entry["validation"]["error"] for entry in log(folder)]
+    assert np.corrcoef(heights["held out: error"], errors)[0, 1] == pytest.approx(-1)
+
+
+def test_overwriting_keeps_every_file_that_the_run_does_not_write(tmp_path):
+    config = Config(output=tmp_path, steps=2)
+    mine = [train(line_task, config) / name for name in ("notes.txt", "stabilizer.onnx", "refiner.safetensors")]
+    for path in mine:
+        path.write_text("mine")
+    train(line_task, replace(config, overwrite=True))
+    assert [path.read_text() for path in mine] == ["mine"] * len(mine)
 
 
 def test_a_different_run_is_replaced_only_when_asked(tmp_path):
@@ -168,3 +227,5 @@ def one_of_two_processes(output):
 if __name__ == "__main__":
     torch.manual_seed(0)
     one_of_two_processes(Path(sys.argv[1]))
+    # A thread of the process group that is still there can abort the exit.
+    assert not any("gloo" in name.read_text() for name in Path("/proc/self/task").glob("*/comm"))

@@ -39,8 +39,8 @@ def task(config: Config) -> Task:
     if not network.letters:
         raise OptionError("with no modules there is nothing to train")
     provenance: dict[str, object] = {"data": ["generated scenes"]}
-    if config.init not in (None, "none"):
-        path = store.locate(config.init, "aligner")
+    inputs = () if config.init in (None, "none") else (store.locate(config.init, "aligner"),)
+    for path in inputs:
         network.start_from(store.load(path, "aligner", {ARCHITECTURE: Aligner}))
         provenance["started_from"] = store.read_header(path).provenance
     photos = load_photos(config.photos, side=PHOTO_PX).to(config.device)
@@ -93,6 +93,7 @@ def task(config: Config) -> Task:
         batch=4,
         rate=1e-3,
         provenance=provenance,
+        inputs=inputs,
     )
 
 

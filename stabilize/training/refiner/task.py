@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from stabilize.core.progress import counted
 from stabilize.errors import InputError
 from stabilize.methods.dgp import pair_folder
-from stabilize.networks import frozen_refiner
+from stabilize.networks import frozen_refiner, store
 from stabilize.networks.frozen import load_module
 from stabilize.networks.refiner import NEIGHBOURS, Refiner
 from stabilize.networks.stabilizer import Stabilizer, luma
@@ -50,8 +50,9 @@ def task(config: Config) -> Task:
     for name, low in (("width", 2), ("blocks", 0), ("gradient", 0), ("pairs", 2)):
         check_range(name, chosen[name], low)
     network = Refiner(chosen["width"], chosen["blocks"], chosen["attention"])
-    if config.init not in (None, "none"):
-        network = frozen_refiner.load_module(config.init)
+    inputs = () if config.init in (None, "none") else (store.locate(config.init, "refiner"),)
+    if inputs:
+        network = frozen_refiner.load_module(*inputs)
     interpolator = load_module().to(config.device)
     if config.data:
         examples, origin = _stored(config.data, chosen["pairs"], config.device), "stored pairs"
@@ -82,7 +83,8 @@ def task(config: Config) -> Task:
         steps=STEPS,
         batch=16,
         rate=5e-3,
-        provenance={"data": origin, "init": "trained weights" if config.init not in (None, "none") else "random"},
+        provenance={"data": origin, "init": "trained weights" if inputs else "random"},
+        inputs=inputs,
         notes=(f"training on {len(bank.truth)} patches of {origin}",),
         export=frozen_refiner.freeze,
     )

@@ -15,6 +15,8 @@ from torch.nn import functional as F
 
 from stabilize.errors import WeightsError
 from stabilize.networks import hub
+from stabilize.training import downloads
+from stabilize.training.task import Say, quiet
 
 DEFAULT = "timm/resnet18.a1_in1k"
 State = dict[str, Tensor]
@@ -28,9 +30,9 @@ INFLATED_STAGES = 3  # the fourth describes objects, and would hold three quarte
 INFLATED_FRAMES = 3
 
 
-def image_trunk(reference: str) -> nn.Sequential:
+def image_trunk(reference: str, say: Say = quiet) -> nn.Sequential:
     """Return a ResNet-18 or a VGG-19 that maps RGB (batch, 3, h, w) in 0..1 to features; each child is a depth."""
-    state = _read(reference)
+    state = _read(reference, say)
     if "stem.0.weight" in state:
         raise WeightsError(f"the backbone {reference} is a video network: give it as --video-backbone")
     try:
@@ -40,9 +42,9 @@ def image_trunk(reference: str) -> nn.Sequential:
         raise WeightsError(f"the backbone {reference} is laid out as neither ResNet-18 nor VGG-19") from error
 
 
-def video_trunk(reference: str) -> nn.Sequential:
+def video_trunk(reference: str, say: Say = quiet) -> nn.Sequential:
     """Return an r3d_18, or a ResNet-18 inflated in time, that maps RGB (batch, 3, frames, h, w) to features."""
-    state = _read(reference)
+    state = _read(reference, say)
     try:
         if "stem.0.weight" in state:
             return _checked(_resnet(_renamed_r3d(state), 4, pooled=False), KINETICS, (1, 3, 2, 32, 32))
@@ -51,9 +53,9 @@ def video_trunk(reference: str) -> nn.Sequential:
         raise WeightsError(f"the backbone {reference} is laid out as neither r3d_18 nor ResNet-18") from error
 
 
-def to_inflate(reference: str | None) -> str:
+def to_inflate(reference: str | None, say: Say = quiet) -> str:
     """Return the ResNet-18 that stands in for a video network: the image backbone, unless that is a VGG."""
-    return DEFAULT if reference is None or "features.0.weight" in _read(reference) else reference
+    return DEFAULT if reference is None or "features.0.weight" in _read(reference, say) else reference
 
 
 def public_name(reference: str) -> str:
@@ -61,13 +63,15 @@ def public_name(reference: str) -> str:
     return Path(reference).name if Path(reference).expanduser().exists() else reference
 
 
-def _read(reference: str) -> State:
+def _read(reference: str, say: Say) -> State:
     local = Path(reference).expanduser()
     if local.exists() or local.suffix in (".safetensors", ".pth", ".pt"):
         path = local / "model.safetensors" if local.is_dir() else local
     else:
+        remote = hub.SCHEME + reference.removeprefix(hub.SCHEME)
+        downloads.announce(remote, "model.safetensors", say)
         try:
-            fetched = hub.fetch(hub.SCHEME + reference.removeprefix(hub.SCHEME), "model.safetensors")
+            fetched = hub.fetch(remote, "model.safetensors")
         except WeightsError as error:
             raise WeightsError(f"this stage needs its backbone (--backbone also takes a file): {error}") from error
         if fetched is None:

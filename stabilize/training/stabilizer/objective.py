@@ -28,11 +28,11 @@ class Objective:
         self.provenance: dict[str, str] = {}
         if {"perceptual", "contextual"} & self.weights.keys():
             reference = config.backbone or backbones.DEFAULT
-            self.image_trunk = backbones.image_trunk(reference).to(config.device)
+            self.image_trunk = backbones.image_trunk(reference, config.say).to(config.device)
             self.provenance["backbone"] = backbones.public_name(reference)
         if "motion" in self.weights:
-            reference = str(config.video_backbone or backbones.to_inflate(config.backbone))
-            self.video_trunk = backbones.video_trunk(reference).to(config.device)
+            reference = str(config.video_backbone or backbones.to_inflate(config.backbone, config.say))
+            self.video_trunk = backbones.video_trunk(reference, config.say).to(config.device)
             self.provenance["video_backbone"] = backbones.public_name(reference)
 
     def __call__(self, clips: Clips) -> dict[str, Tensor]:

@@ -78,6 +78,7 @@ def task(config: Config) -> Task:
         batch=batch,
         rate=RATE_FROM_RANDOM if warps and config.stage == 1 and not first.lineage else recipe.rate,
         provenance={**provenance, **sources.provenance, **objective.provenance},
+        inputs=first.files,
         notes=(first.note, *sources.notes, *_unused(config)),
         critics=objective.critics or None,
         mixed_precision=True,

@@ -30,6 +30,7 @@ class Start:
     settings: dict[str, Any]
     note: str
     lineage: dict[str, Any] | None = None  # where its weights come from; None if they are random
+    files: tuple[Path, ...] = ()  # that they were read from
 
 
 def start(config: Config) -> Start:
@@ -56,7 +57,9 @@ def _loaded(reference: str | Path | None, note: str) -> Start:
     if header.provenance.get("finished") is False:
         note += ", a run that has not finished"
     lineage = {"sha256": store.checksum(arrays), **header.provenance}
-    return Start(store.load(path, "stabilizer", ARCHITECTURES), header.architecture, header.settings, note, lineage)
+    return Start(
+        store.load(path, "stabilizer", ARCHITECTURES), header.architecture, header.settings, note, lineage, (path,)
+    )
 
 
 def _misfit(config: Config, found: Start) -> str | None:
