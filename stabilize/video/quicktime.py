@@ -96,6 +96,20 @@ def clean_aperture(track: Box, width: int, height: int) -> tuple[int, int, int, 
     return 0, 0, 0, 0
 
 
+def end_with_picture_and_sound(index: Box) -> None:
+    """Shorten a new file's stated length to theirs. GoPro's last telemetry packet may outlast them by a second."""
+
+    def length_in(body: bytes, after: int) -> slice:
+        start, width = (20 + after, 8) if body[:1] == b"\1" else (12 + after, 4)
+        return slice(start, start + width)
+
+    played = [track for track in index.all("trak") if track.read("mdia/hdlr")[8:12] in (b"vide", b"soun")]
+    ticks = max(int.from_bytes(head[length_in(head, 8)]) for head in (track.read("tkhd") for track in played))
+    [movie] = index.all("mvhd")
+    place = length_in(movie.body, 4)
+    movie.body = movie.body[: place.start] + ticks.to_bytes(place.stop - place.start) + movie.body[place.stop :]
+
+
 def move_index_to_front(path: Path, amend: Callable[[Box], list[Box]]) -> None:
     """Put the index of a new file before its media, so that it plays while it loads.
 

@@ -18,7 +18,7 @@ from stabilize.video.contents import Item
 from stabilize.video.decoding import Loss, codec_of, main_stream, open_file, packets
 from stabilize.video.edits import edited_packet
 from stabilize.video.file_contents import is_cover
-from stabilize.video.quicktime import Box
+from stabilize.video.quicktime import Box, end_with_picture_and_sound
 from stabilize.video.quicktime_tags import add_tags
 from stabilize.video.source import VideoFile
 from stabilize.video.tags import advanced, carry_chapters, fresh
@@ -65,8 +65,9 @@ class Tracks:
                 return True
         return item.kind == "times"
 
-    def add_camera_tags(self, index: Box) -> list[Box]:
-        """Add to a finished QuickTime file's index the tags that FFmpeg has no place for. Return boxes to follow it."""
+    def amend_index(self, index: Box) -> list[Box]:
+        """Give a finished QuickTime file's index what FFmpeg cannot, such as camera tags. Return boxes to follow it."""
+        end_with_picture_and_sound(index)
         return add_tags(index, self._tags, self._source.header, is_part=self.span.is_part)
 
     def copy_until(self, time_s: float) -> None:

@@ -97,7 +97,7 @@ def write_video(
         if kind is CAMERA_TRANSPORT:
             name_streams(temporary, codecs)
         if kind.is_quicktime:
-            move_index_to_front(temporary, tracks.add_camera_tags if tracks else lambda index: [])
+            move_index_to_front(temporary, tracks.amend_index if tracks else lambda index: [])
     return Written(count, codec.canonical_name)
 
 

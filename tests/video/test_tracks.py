@@ -148,7 +148,7 @@ def test_tags_that_are_not_utf8_pass_unchanged(tmp_path, rewrite):
 
 
 def test_gopros_telemetry_is_copied_with_its_times_where_it_can_be(tmp_path, rewrite):
-    cues = [(0, 160, "DEVC first"), (160, 320, "DEVC second")]
+    cues = [(0, 160, "DEVC first"), (160, 1000, "DEVC second")]
     clip = make_clip(tmp_path / "in.mp4", subtitles=["mov_text"], cues=cues)
     clip.write_bytes(clip.read_bytes().replace(b"tx3g", b"gpmd").replace(b"sbtl", b"meta"))
     before = probe(clip)
@@ -159,6 +159,8 @@ def test_gopros_telemetry_is_copied_with_its_times_where_it_can_be(tmp_path, rew
         assert b"gpmd" in box_bodies(result.output, "moov/trak/mdia/minf/stbl/stsd")[1]
         with av.open(result.output) as file:
             assert [p.pts * p.time_base for p in file.demux(data=0) if p.size][:2] == [0, Fraction(16, 100)]
+        ticks, length = struct.unpack_from(">II", box_bodies(result.output, "moov/mvhd")[0], 12)
+        assert length / ticks == pytest.approx(0.32)  # The picture's, which the last packet outlasts.
     assert b"DEVC first" not in rewrite(clip, "part.mp4", start=0.16).output.read_bytes()
     assert rewrite(clip, "out.mkv").notes == ("not kept: 1 telemetry track",)
 
