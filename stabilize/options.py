@@ -5,6 +5,7 @@ A field with a `Setting` is a keyword of the API and an option of the command, a
 
 import math
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
@@ -22,6 +23,7 @@ Fields = Literal["auto", "progressive", "top", "bottom"]
 DEFAULT_ZOOM = {"fill": 1.05, "crop": 1.25, "black": 1.0}  # the limit, by borders
 BLIND_ZOOM = 1.0  # with `fill`: the method keeps the full frame
 DGP_ZOOM = 1.005  # with `fill`: a twin keeps the view of its original
+MIN_BITRATE, MAX_BITRATE = 10_000, 1_000_000_000  # bits a second
 _ZOOMS = ", ".join(f"{zoom:g} with {borders}" for borders, zoom in DEFAULT_ZOOM.items())
 
 
@@ -42,6 +44,14 @@ def seconds(text: str) -> float:
     if len(parts) > 1 and "-" in text:
         raise ValueError(text)
     return sum(part * 60**place for place, part in enumerate(reversed(parts)))
+
+
+def bits_a_second(text: str) -> float:
+    """Read 8M, 2.5M, 800k or 8000000."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([km]?)", text, re.IGNORECASE)
+    if not match:
+        raise OptionError(f"bitrate is {text!r}; give bits a second, such as 8M or 800k")
+    return float(match[1]) * {"": 1, "k": 1e3, "m": 1e6}[match[2].lower()]
 
 
 _time = partial(Setting, metavar="TIME", limits=(0, math.inf), parse=seconds)
@@ -107,12 +117,24 @@ class Encoding:
 
     codec: Annotated[str | None, Setting("Any encoder.", "NAME", unset="the input's")] = None
     crf: Annotated[float | None, Setting("Quality; lower is better and larger.", "N", (0, 63))] = None
+    bitrate: Annotated[
+        float | None, Setting("In place of --crf: 8M, 800k.", "RATE", (0, math.inf), parse=bits_a_second)
+    ] = None
+    profile: Annotated[
+        str | None, Setting("Of ProRes (proxy lt 422 hq 4444 xq) or DNxHR (lb sq hq hqx 444).", "NAME")
+    ] = None
     preset: Annotated[str | None, Setting("The encoder's speed setting.", "NAME")] = None
     pix_fmt: Annotated[str | None, Setting("Depth and colour sampling, such as yuv422p10le.", "NAME")] = None
     keyframe_every: int | None = None  # frames, at most
 
     def __post_init__(self) -> None:
         _check_fields(self)
+        if self.bitrate is not None and not MIN_BITRATE <= self.bitrate <= MAX_BITRATE:
+            allowed = f"from {MIN_BITRATE // 1000}k to {MAX_BITRATE // 10**6}M"
+            raise OptionError(f"bitrate is {self.bitrate:.0f} bits a second; it must be {allowed}, such as 8M")
+        given = [name for name in ("crf", "bitrate", "profile") if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise OptionError(f"{given[0]} and {given[1]} both set the quality; give one of them")
 
 
 Group = TypeVar("Group", Options, Reading, Encoding)

@@ -14,7 +14,7 @@ from stabilize.core.progress import Progress, silent
 from stabilize.errors import OptionError, OutputError
 from stabilize.options import parse_settings
 from stabilize.video.containers import CONTAINERS
-from stabilize.video.encoders import find_encoder
+from stabilize.video.encoders import check_encoding
 from stabilize.video.writer import Notify
 
 
@@ -40,8 +40,7 @@ def run_many(
     if not paths:
         raise OptionError("there are no inputs")
     _, _, encoding = parse_settings(settings)
-    if encoding.codec:
-        find_encoder(encoding.codec)
+    check_encoding(encoding)
     if is_batch(paths):
         planned = plan_batch(paths, output, save_motion, overwrite=overwrite)
     else:

@@ -9,12 +9,13 @@ from stabilize.core.threads import CORES, at_low_priority
 from stabilize.errors import OptionError
 from stabilize.options import Encoding
 from stabilize.video.picture_format import PictureFormat
-from stabilize.video.written_format import DELIVERY, depth_of, takes
+from stabilize.video.profiles import PROFILES, asked_profile, codecs_with, profile_option
+from stabilize.video.written_format import DELIVERY, depth_of, is_hardware, takes
 
 ENCODER_THREADS = min(CORES + 1, 16)  # each holds several frames; x265 needs fewer, and picks its own
 X26X_PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow")
 X265_MIN_WIDTH, X265_MIN_HEIGHT = 64, 16  # pixels: it takes narrower pictures, and then corrupts its memory
-PRORES_PROFILES = {"Proxy": "0", "LT": "1", "Standard": "2", "HQ": "3", "4444": "4", "XQ": "5"}
+OTHER_NAMES = {"h265": "hevc", "x264": "h264", "x265": "hevc", "dnxhr": "dnxhd"}  # FFmpeg's, for what users type
 
 
 @dataclass(frozen=True)
@@ -51,17 +52,30 @@ TUNINGS = {
 } | dict.fromkeys(("mjpeg", "mpeg4", "mpeg2video", "mpeg1video", "wmv2", "msmpeg4", "flv"), QUANTIZER)
 AV1_QUANTIZER_STEPS = 4  # to one of crf, whose range is a quarter as wide
 BITS_PER_PIXEL = 0.25  # for encoders that take only a bit rate
+PEAK_RATE = 1.5  # times `--bitrate`: the most that a player must keep up with
+BUFFER_S = 2  # of `--bitrate`, which it must hold
 
 
 def find_encoder(name: str) -> av.Codec:
     """Return the video encoder of a name, which may be an encoder's or a codec's."""
     try:
-        codec = av.Codec({"h265": "hevc", "x264": "h264", "x265": "hevc"}.get(name, name), "w")
+        codec = av.Codec(OTHER_NAMES.get(name, name), "w")
     except ValueError:
-        raise OptionError(f"unknown codec {name!r}; try h264, hevc, vp9, av1, prores or ffv1") from None
+        raise OptionError(f"unknown codec {name!r}; try h264, hevc, vp9, av1, prores, dnxhr or ffv1") from None
     if codec.type != "video":
         raise OptionError(f"{name} is not a video codec")
     return codec
+
+
+def check_encoding(encoding: Encoding) -> None:
+    """Raise OptionError for settings that fit no clip, so that a batch says so once."""
+    codec = find_encoder(encoding.codec) if encoding.codec else None
+    if encoding.pix_fmt:
+        depth_of(encoding.pix_fmt)
+    if encoding.profile is not None:
+        asked_profile(codec.canonical_name if codec else codecs_with(encoding.profile)[0], encoding.profile)
+    if codec and encoding.bitrate:
+        _check_takes_bitrate(codec)
 
 
 def choose_encoder(encoding: Encoding, own: PictureFormat, offered: tuple[str, ...], *, follow: bool) -> av.Codec:
@@ -71,7 +85,9 @@ def choose_encoder(encoding: Encoding, own: PictureFormat, offered: tuple[str, .
     """
     layout, pix_fmt = own.layout, encoding.pix_fmt
     is_deep = (depth_of(pix_fmt) if pix_fmt else layout.depth) > 8
-    if encoding.crf is not None or encoding.preset is not None:
+    if encoding.profile is not None:
+        offered = tuple(name for name in codecs_with(encoding.profile) if name in offered) or offered
+    if (encoding.crf, encoding.bitrate, encoding.preset) != (None, None, None):
         follow &= own.codec in DELIVERY  # Those settings are these codecs'; the others would refuse or misread them.
     names = [own.codec] * (follow and not (is_deep and own.codec == "vp9"))  # PyAV's VP9 encoder has 8 bits.
     if is_deep and not (layout.alpha and offered[0] == "vp9" and not own.is_hdr):  # Neither has transparency.
@@ -131,8 +147,10 @@ def open_encoder(context: av.VideoCodecContext) -> None:
 
 
 def _quality(context: av.VideoCodecContext, written: PictureFormat, encoding: Encoding) -> dict[str, str]:
-    """Return the options that `--crf` and `--preset`, or their defaults, come to."""
+    """Return the options that `--crf` or `--bitrate` and `--preset`, or their defaults, come to."""
     name, crf, preset = context.codec.name, encoding.crf, encoding.preset
+    if encoding.bitrate:
+        _check_takes_bitrate(context.codec)
     if name not in TUNINGS:
         return _untuned(context, written, encoding)
     tuning = TUNINGS[name]
@@ -144,15 +162,30 @@ def _quality(context: av.VideoCodecContext, written: PictureFormat, encoding: En
     if preset and preset not in tuning.presets:
         choices = ", ".join(tuning.presets + X26X_PRESETS * bool(tuning.like_x264)) or "none"
         raise OptionError(f"preset is {preset!r}; {name} has {choices}")
+    speed = {tuning.preset_option: preset} if preset else {}
+    if encoding.bitrate:
+        context.bit_rate = round(encoding.bitrate)
+        return speed | (_peak_limit(encoding.bitrate) if name.startswith("libx26") else {})
     if tuning is QUANTIZER:
         return {"qmin": str(round(crf)), "qmax": str(round(crf))}
-    return {"crf": f"{crf:g}", tuning.preset_option: preset}
+    ceiling = {"b": "1G"} if name == "libvpx" else {}  # Its crf works only under one.
+    return {"crf": f"{crf:g}"} | speed | ceiling
+
+
+def _check_takes_bitrate(codec: av.Codec) -> None:
+    if (codec.name not in TUNINGS and not is_hardware(codec)) or codec.name == "mjpeg":  # It overshoots threefold.
+        instead = "--profile sets its size" if codec.canonical_name in PROFILES else "try --codec h264"
+        raise OptionError(f"{codec.name} takes no bitrate; {instead}")
+
+
+def _peak_limit(bitrate: float) -> dict[str, str]:
+    return {"maxrate": str(round(PEAK_RATE * bitrate)), "bufsize": str(round(BUFFER_S * bitrate))}
 
 
 def _untuned(context: av.VideoCodecContext, written: PictureFormat, encoding: Encoding) -> dict[str, str]:
     options = {}
     if encoding.crf is None:
-        context.bit_rate = round(BITS_PER_PIXEL * context.width * context.height * written.rate)
+        context.bit_rate = round(encoding.bitrate or BITS_PER_PIXEL * context.width * context.height * written.rate)
     else:
         context.bit_rate, options = 0, _hardware_quality(context.codec, round(encoding.crf))
     if encoding.preset is not None:
@@ -177,8 +210,6 @@ def _hardware_quality(codec: av.Codec, crf: int) -> dict[str, str]:
 
 def _particulars(codec: av.Codec, written: PictureFormat) -> dict[str, str]:
     """Return the options that only one encoder needs."""
-    pixel_format = written.pixel_format
-    full_chroma = "422" not in pixel_format
     if codec.name == "libx264":
         lean = ["sync-lookahead=0"] if written.layout.depth > 8 else []  # holds fewer frames: under 1 GB at 1080p
         return {"x264-params": ":".join(lean + _hdr10(written, "mastering-display", "cll"))}
@@ -189,21 +220,18 @@ def _particulars(codec: av.Codec, written: PictureFormat) -> dict[str, str]:
         return {"svtav1-params": ":".join(_hdr10(written, "mastering-display", "content-light", whole_units=False))}
     if codec.name == "libvpx-vp9":
         return {"deadline": "realtime", "row-mt": "1"}
-    if codec.name == "libvpx":
-        return {"b": "1G"} | ({"auto-alt-ref": "0"} if written.layout.alpha else {})  # Its crf works under a ceiling.
+    if codec.name == "libvpx" and written.layout.alpha:
+        return {"auto-alt-ref": "0"}
     if codec.name == "tiff":
         return {"compression_algo": "raw"}  # which every program reads, and ImageJ needs in a stack
-    if codec.canonical_name == "prores":
-        own = PRORES_PROFILES.get(written.profile, "3")
-        return {"profile": max(own, "4") if full_chroma else min(own, "3")}
+    if codec.canonical_name in PROFILES:
+        return {"profile": profile_option(codec.canonical_name, written.profile, written.pixel_format)}
     if codec.name == "mpeg2video":
         return {"strict": "experimental"}  # Else it takes eight rates alone.
     if codec.name == "png":
         return {"compression_level": "1"}  # five times as fast as the default, and 7% larger
     if codec.name == "ffv1":
         return {"level": "3", "slicecrc": "1"}  # The archives' version, which also encodes in threads.
-    if codec.name == "dnxhd":
-        return {"profile": "dnxhr_444" if full_chroma else "dnxhr_hqx" if "10" in pixel_format else "dnxhr_hq"}
     return {}
 
 

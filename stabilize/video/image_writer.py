@@ -112,11 +112,13 @@ class _ImageEncoder:
             encoding,
             same_stack,
         )
+        if encoding.bitrate:
+            raise OptionError("images take no bitrate; for JPEG, --crf sets the quality")
         # Where EXIF goes along, so does its orientation, and the samples stay as they are stored.
         has_exif = isinstance(source, Images) and (tags := source.tags(0)).exif and tags.go_into(codec.name, "exif")
         holds_aspect = codec.name in (*TAGGED, "dpx")
         kind = replace(STACK, rotates=bool(has_exif), icc=codec.name in TAGGED, square_pixels=not holds_aspect)
-        self._written = written_format(own, codec, encoding.pix_fmt, kind)
+        self._written = written_format(own, codec, encoding, kind)
         self._thread = threading.local()
         new_encoder(codec, self._written, encoding, threads=False)  # to be refused now, if at all
 

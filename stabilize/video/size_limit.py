@@ -31,9 +31,10 @@ KEY_FRAME_SPAN = 240  # frames that one of our key frames serves
 
 
 def within_size(encoding: Encoding, file: VideoFile, codec: av.Codec, written: PictureFormat) -> Encoding:
-    """Return the encoding, with a crf above the default if none was given and the output would grow too much."""
+    """Return the encoding, with a crf above the default if no quality was given and the output would grow too much."""
     tuning = TUNINGS.get(codec.name)
-    if encoding.crf is not None or file.signal.codec not in COMPACT_CODECS or not (tuning and tuning.halving):
+    is_asked = encoding.crf is not None or encoding.bitrate is not None
+    if is_asked or file.signal.codec not in COMPACT_CODECS or not (tuning and tuning.halving):
         return encoding
     own = _packets_from_the_middle(file)
     if len(own) < FEWEST_TRIAL_FRAMES:

@@ -56,7 +56,7 @@ def write_video(
         return write_stack(path, signal, frames, source=source, encoding=encoding, overwrite=overwrite, notify=notify)
     file = source if isinstance(source, VideoFile) else None
     kind, codec = _choose(path, signal, file, encoding)
-    written = written_format(signal, codec, encoding.pix_fmt, kind)
+    written = written_format(signal, codec, encoding, kind)
     with whole_file(path, overwrite=overwrite) as temporary, ExitStack() as stack:
         try:
             encoding = within_size(encoding, file, codec, written) if file else encoding

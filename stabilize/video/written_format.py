@@ -7,9 +7,11 @@ from av.video.reformatter import ColorRange
 
 from stabilize.core.frames import Layout
 from stabilize.errors import OptionError
+from stabilize.options import Encoding
 from stabilize.video.containers import Container
 from stabilize.video.picture_format import PictureFormat, icc_for
 from stabilize.video.pixels import BT470BG, BT601, BT709, UNSPECIFIED, format_of, layout_of, matrix_of
+from stabilize.video.profiles import asked_profile
 
 EVEN_ONLY = ("h264", "hevc")  # cannot crop to part of a chroma sample
 DELIVERY = (*EVEN_ONLY, "vp9", "av1")  # play everywhere only as 4:2:0
@@ -23,11 +25,15 @@ PRORES_TRANSFERS = {1: 1, 6: 1, 14: 1, 15: 1, 16: 16, 18: 18}
 DEEP_BITS = 10  # the most that players of the delivery codecs take
 
 
-def written_format(own: PictureFormat, codec: av.Codec, pix_fmt: str | None, kind: Container) -> PictureFormat:
+def written_format(own: PictureFormat, codec: av.Codec, encoding: Encoding, kind: Container) -> PictureFormat:
     """Return what pictures become in a codec and a kind of file. What differs from `own` is converted, or lost."""
     shown = own if kind.rotates else own.turned()
     name, wanted = codec.canonical_name, _wanted(shown, codec)
-    pixel_format = _asked(codec, pix_fmt) if pix_fmt else _nearest(codec, wanted)
+    pix_fmt, profile = encoding.pix_fmt, None if encoding.profile is None else asked_profile(name, encoding.profile)
+    choices = [form for form in pixel_formats(codec) if not profile or form in profile.pixel_formats]
+    pixel_format = _asked(codec, pix_fmt) if pix_fmt else _nearest(codec, choices, wanted)
+    if profile and pixel_format not in choices:
+        raise OptionError(f"the {encoding.profile} profile is {' or '.join(choices)}, not {pix_fmt}")
     layout = layout_of(pixel_format, wanted.width, wanted.height)
     across, down = layout.chroma_step if name in EVEN_ONLY else (1, 1)
     if pix_fmt and _full_range_twin(pixel_format) in pixel_formats(codec):
@@ -44,7 +50,7 @@ def written_format(own: PictureFormat, codec: av.Codec, pix_fmt: str | None, kin
         shown,
         layout=layout,
         codec=name,
-        profile=own.profile if own.codec == name else "",
+        profile=profile.stated if profile else own.profile if own.codec == name else "",
         pixel_format=pixel_format,
         color_range=ColorRange.JPEG if layout.full_range else ColorRange.MPEG if own.layout.full_range else unstated,
         aspect=None if kind.square_pixels else shown.aspect,
@@ -110,8 +116,8 @@ def _full_range_twin(pixel_format: str) -> str | None:
     return pixel_format.replace("yuv", "yuvj") if pixel_format.startswith("yuv") else None
 
 
-def _nearest(codec: av.Codec, wanted: Layout) -> str:
-    """Return the encoder's pixel format that loses least of a layout, and adds least to it."""
+def _nearest(codec: av.Codec, choices: list[str], wanted: Layout) -> str:
+    """Return the one of an encoder's pixel formats that loses least of a layout, and adds least to it."""
 
     def cost(name: str) -> tuple[float, ...]:
         found = layout_of(name, wanted.width, wanted.height)
@@ -128,7 +134,7 @@ def _nearest(codec: av.Codec, wanted: Layout) -> str:
             name != format_of(found),
         )
 
-    return min((name for name in pixel_formats(codec) if "yuvj" not in name), key=cost, default=format_of(wanted))
+    return min((name for name in choices if "yuvj" not in name), key=cost, default=format_of(wanted))
 
 
 def _is_full_range(wanted: Layout, layout: Layout, codec: str, kind: Container) -> bool:
@@ -161,6 +167,8 @@ def _with_colour(written: PictureFormat, own: PictureFormat, *, states_colour: b
         matrix = 0
     elif written.codec == "mjpeg":  # JPEG knows one matrix.
         matrix = matrix if matrix in (BT470BG, BT601) else BT601
+    elif written.codec == "dnxhd":  # Its encoder states this one in every frame, whatever the container says.
+        matrix = BT709
     elif not states_colour and not written.is_hdr and own.codec != written.codec:
         matrix = matrix_of(layout)
     elif own.layout.family == "rgb":

@@ -177,7 +177,7 @@ def test_graphics_cards_are_given_what_they_take(tmp_path, name, pix_fmt, option
         pytest.skip(f"this build of PyAV has no {name}")
     own = video.open_clip(make_clip(tmp_path / "in.mp4", pix_fmt="yuv422p10le")).signal
     context = av.CodecContext.create(codec := find_encoder(name))
-    configure(context, written_format(own, codec, None, MP4), video.Encoding(crf=20))
+    configure(context, written_format(own, codec, video.Encoding(), MP4), video.Encoding(crf=20))
     assert (context.pix_fmt, context.bit_rate or 0) == (pix_fmt, 0)
     assert context.options.items() >= options.items()
     known = context.supported_options
