@@ -20,8 +20,8 @@ from stabilize.core.frames import Frame, Layout, small_luma
 from stabilize.core.geometry import Geometry
 from stabilize.core.progress import silent
 from stabilize.core.pyramid import WIDE_CELL_PX
+from stabilize.methods import stabilized
 from stabilize.methods.blind import flow as blind_flow
-from stabilize.methods.blind import method as blind
 from stabilize.networks import frozen
 from stabilize.networks.synthesis import Synthesis
 from stabilize.options import Device, Options
@@ -81,7 +81,7 @@ def main(device: Device = "cpu") -> None:
     ours = {
         "our network, copies to and from the device included": milliseconds(flows, len(first), 5),
         "the whole method, frames in to frames out": milliseconds(
-            lambda: deque(blind.stabilize(clip, options, silent), 0), FRAMES, 2
+            lambda: deque(stabilized(clip, options, silent), 0), FRAMES, 2
         ),
     }
     theirs = milliseconds(lambda: paper(pictures[None, :5]).cpu(), 1, 5 if quick else 1)

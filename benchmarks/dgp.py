@@ -1,4 +1,4 @@
-"""The figures of docs/dgp.md: the sweep over k and m, the refiner's worth, and the cycle's speed.
+"""The DGP's figures: the sweep over k and m, the refiner's worth, and the cycle's speed.
 
 dgp.py sweep CLIP...                  jitter and sharpness for each k and m
 dgp.py refiner PHOTOS [WEIGHTS...]    each refiner on pairs made from photos that it was not trained on
@@ -11,9 +11,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from statistics import fmean, geometric_mean
+from unittest import mock
 
 from stabilize.core.frames import Frame
 from stabilize.core.progress import silent
+from stabilize.methods import stabilized
 from stabilize.methods.dgp import method as dgp
 from stabilize.metrics import Scores, score_arrays
 from stabilize.networks import frozen, frozen_refiner
@@ -41,12 +43,14 @@ class Excerpt:
 
 
 def sweep(clips: list[Excerpt], device: str) -> None:
-    network, refiner = frozen.load_network(device=device), frozen_refiner.load_refiner(device=device)
+    refiner = frozen_refiner.load_refiner(device=device)
     inputs = [clip.score(clip.held) for clip in clips]
     print("| k | m | refiner | jitter, times below the input | sharpness | cropping |\n|--:|--:|---|--:|--:|--:|")
     for k, m, label in SWEEP:
         restore = refiner if label == "yes" else lambda stacks: 0 * stacks[:, 0]
-        found = [clip.score(dgp.cycled(clip, Options(k=k, m=m), network, restore, silent)) for clip in clips]
+        options = Options(method="dgp", k=k, m=m, device=device)
+        with mock.patch.object(dgp, "load_refiner", return_value=restore):
+            found = [clip.score(stabilized(clip, options, silent)) for clip in clips]
         gain = geometric_mean(before.jitter / after.jitter for before, after in zip(inputs, found, strict=True))
         sharpness, cropping = fmean(s.sharpness for s in found), fmean(s.cropping for s in found)
         print(f"| {k} | {m} | {label} | {gain:.1f} | {sharpness:.3f} | {cropping:.3f} |", flush=True)
@@ -72,7 +76,7 @@ def speed(clips: list[Excerpt], device: str) -> None:
     for clip in clips:
         for _ in range(2):  # The first run pays for starting the device.
             started = time.perf_counter()
-            count = sum(1 for _ in dgp.stabilize(clip, Options(method="dgp", device=device), silent))
+            count = sum(1 for _ in stabilized(clip, Options(method="dgp", device=device), silent))
         print(
             f"{clip.layout.width}x{clip.layout.height}: {1000 * (time.perf_counter() - started) / count:.1f} ms a frame"
         )
