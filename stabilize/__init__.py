@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from stabilize.api.jobs import Outcome
     from stabilize.api.pairs import make_pairs
     from stabilize.api.run import Result, run
+    from stabilize.api.steps import ClipPlan, measure, measure_arrays, plan, render_arrays, render_clip
     from stabilize.api.synthesis import synthesize
     from stabilize.metrics import Scores, score, score_arrays
+    from stabilize.motion.analysis import Analysis
     from stabilize.pages.compare import compare
 
 __version__ = "0.1.0"
@@ -32,6 +34,13 @@ _HOMES = {
     "run_many": "api.batches",
     "Outcome": "api.jobs",
     "stabilize_arrays": "api.arrays",
+    "ClipPlan": "api.steps",
+    "measure": "api.steps",
+    "measure_arrays": "api.steps",
+    "plan": "api.steps",
+    "render_arrays": "api.steps",
+    "render_clip": "api.steps",
+    "Analysis": "motion.analysis",
     "score": "metrics",
     "score_arrays": "metrics",
     "Scores": "metrics",
@@ -46,6 +55,8 @@ _HOMES = {
 
 __all__ = [
     "Alignment",
+    "Analysis",
+    "ClipPlan",
     "InputError",
     "OptionError",
     "Outcome",
@@ -60,6 +71,11 @@ __all__ = [
     "align_sequence",
     "compare",
     "make_pairs",
+    "measure",
+    "measure_arrays",
+    "plan",
+    "render_arrays",
+    "render_clip",
     "run",
     "run_many",
     "score",

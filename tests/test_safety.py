@@ -23,7 +23,7 @@ from tests.clips import make_clip, numbered, probe
 # The real program, with a method that stalls until its standard input ends, so that a test can end it part-way.
 STALLING = """
 import select, stabilize.methods, stabilize.cli.app
-def stall(clip, options, progress, on_motion):
+def stall(clip, options, progress, *_):
     yield from clip.frames()
     print("stalled", flush=True)
     while not select.select([0], [], [], 0.05)[0]:
@@ -194,7 +194,7 @@ def test_a_full_disk_leaves_nothing(clip, tmp_path, rewrite, name):
     "step",
     [
         "video.source.frame_of",
-        "motion.measure.small_luma",
+        "motion.picture.small_luma",
         "render.stream.compose",
         "video.feeder.filled",
         "video.tracks.is_cover",

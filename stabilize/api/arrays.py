@@ -1,6 +1,7 @@
 """`stabilize_arrays`: stabilizing pictures that are already in NumPy."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, count
 from tempfile import TemporaryFile
 from threading import Lock
@@ -13,6 +14,7 @@ from stabilize import methods
 from stabilize.core.frames import Frame, Layout
 from stabilize.core.progress import Progress, silent, stoppable
 from stabilize.errors import InputError, OutputError
+from stabilize.motion.analysis import Analysis
 from stabilize.options import Options, Reading, check_known
 
 Picture = NDArray[Any]
@@ -20,7 +22,12 @@ Picture = NDArray[Any]
 
 
 def stabilize_arrays(
-    pictures: Iterable[Picture], *, fps: float = 30, progress: Progress = silent, **settings: Any
+    pictures: Iterable[Picture],
+    *,
+    fps: float = 30,
+    analysis: Analysis | None = None,
+    progress: Progress = silent,
+    **settings: Any,
 ) -> Generator[Picture, None, None]:
     """Yield a stabilized picture, of the same shape and type, for each one given.
 
@@ -28,21 +35,30 @@ def stabilize_arrays(
     """
     check_known(settings, Options)
     Reading(fps=fps)  # checks it
-    return _stabilized(pictures, fps, Options(**settings), progress)
+    return _stabilized(pictures, fps, Options(**settings), analysis, progress)
 
 
 def _stabilized(
-    pictures: Iterable[Picture], fps: float, options: Options, progress: Progress
+    pictures: Iterable[Picture], fps: float, options: Options, analysis: Analysis | None, progress: Progress
 ) -> Generator[Picture, None, None]:
+    with as_clip(pictures, fps) as clip, stoppable(progress) as report:
+        if clip:
+            yield from map(clip.picture, methods.stabilized(clip, options, report, analysis=analysis))
+
+
+@contextmanager
+def as_clip(pictures: Iterable[Picture], fps: float) -> Iterator["ArrayClip | None"]:
+    """Yield pictures as a clip that can be read many times, or None if there are none."""
+    Reading(fps=fps)  # checks it
     source = iter(pictures)
     first = next(source, None)
     if first is None:
+        yield None
         return
     _check(first, first, 0)
-    with TemporaryFile() as file, stoppable(progress) as report:
+    with TemporaryFile() as file:
         held = pictures if isinstance(pictures, Sequence | np.ndarray) else _Spool(first, source, file)
-        for frame in methods.stabilized(_ArrayClip(held, first, fps), options, report):
-            yield np.stack(frame.planes, axis=-1).reshape(first.shape)
+        yield ArrayClip(held, first, fps)
 
 
 class _Spool:
@@ -87,7 +103,7 @@ class _Spool:
         self._count += 1
 
 
-class _ArrayClip:
+class ArrayClip:
     """Pictures that can be iterated again and again, as a clip."""
 
     def __init__(self, pictures: Iterable[Picture], first: Picture, fps: float) -> None:
@@ -103,6 +119,10 @@ class _ArrayClip:
             full_range=True,
             alpha=channels == 4,
         )
+
+    def picture(self, frame: Frame) -> Picture:
+        """Return a frame in the shape that the pictures came in."""
+        return np.stack(frame.planes, axis=-1).reshape(self._first.shape)
 
     def frames(self) -> Iterator[Frame]:
         for number, picture in enumerate(self._pictures):

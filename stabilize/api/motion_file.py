@@ -4,16 +4,35 @@ import csv
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO
 
 from stabilize.core.files import whole_file
 from stabilize.core.frames import Layout
+from stabilize.core.geometry import Geometry
 from stabilize.errors import OutputError
+from stabilize.path.plan import Plan
+from stabilize.video.bars import Box
 
 FORMAT_VERSION = 1
 
 Recorder = Callable[[dict[str, Any]], None]
+
+_geometry = lru_cache(Geometry)
+
+
+def frame_record(number: int, plan: Plan, box: Box, layout: Layout) -> dict[str, Any]:
+    """Return what is saved of one frame, whose plan is for the picture inside `box`."""
+    geometry, motion = _geometry(box.of(layout)), plan.motion
+    return {
+        "frame": number,
+        "time_s": motion.time_s,
+        "kind": motion.kind,
+        "confidence": round(motion.confidence, 4),
+        "motion": geometry.matrix_in_pixels(motion.transform, box[:2]).tolist(),
+        "correction": geometry.matrix_in_pixels(plan.correction, box[:2]).tolist(),
+    }
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from stabilize.methods.dgp.method import weight_files
 from stabilize.methods.dgp.pair_folder import LOSSLESS, TWIN_FILES, Pair
 from stabilize.methods.dgp.plugin import Interpolator
 from stabilize.metrics import Scores, score
-from stabilize.motion.measure import Kind
+from stabilize.motion.record import Kind
 from stabilize.networks import runtime, store
 from stabilize.options import Device, Encoding, Options, Reading
 from stabilize.video import find_clips, open_clip
@@ -191,7 +191,9 @@ class _Work:
         kinds: list[Kind] = []
         versions = {
             unstable: counted(source.frames(), progress, "copying", source.frame_count),
-            stable: methods.stabilized(source, self.options, progress, lambda record: kinds.append(record["kind"])),
+            stable: methods.stabilized(
+                source, self.options, progress, lambda _, plan, __: kinds.append(plan.motion.kind)
+            ),
         }
         for path, frames in versions.items():
             write_video(

@@ -3,20 +3,23 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from stabilize import methods
-from stabilize.api.motion_file import motion_file
+from stabilize.api.motion_file import frame_record, motion_file
 from stabilize.api.naming import output_for
 from stabilize.core.files import StrPath, check_output
 from stabilize.core.frames import Frame
 from stabilize.core.progress import Progress, silent, stoppable
 from stabilize.errors import OptionError
+from stabilize.methods.blind import method as blind
+from stabilize.motion.analysis import Analysis
 from stabilize.options import Method, Options, parse_settings
-from stabilize.video import open_clip, write_clip
+from stabilize.video import Source, open_clip, write_clip
 from stabilize.video.writer import Notify
 
 
@@ -42,6 +45,7 @@ def run(
     *,
     overwrite: bool = False,
     save_motion: StrPath | None = None,
+    analysis: StrPath | None = None,
     progress: Progress = silent,
     notify: Notify | None = None,
     **settings: Any,
@@ -63,13 +67,14 @@ def run(
             notify(line)
 
     with ExitStack() as stack:
-        report, on_motion = stack.enter_context(stoppable(progress)), None
+        report, on_plan = stack.enter_context(stoppable(progress)), None
+        _check_apart({"the output": target, "the motion": save_motion, "the analysis": analysis})
         if save_motion is not None:
-            _check_motion(Path(save_motion), source.path, target, options, overwrite)
-            on_motion = stack.enter_context(motion_file(Path(save_motion), source.layout, overwrite=overwrite))
+            on_plan = stack.enter_context(_motion_saved(Path(save_motion), source, options, overwrite))
 
         def frames() -> Iterator[Frame]:  # A generator, so that no work starts before the output is known to be good.
-            yield from methods.stabilized(source, options, report, on_motion)
+            measured = None if analysis is None else _kept(Path(analysis), source, options, report)
+            yield from methods.stabilized(source, options, report, on_plan, measured)
 
         written = write_clip(target, source, frames(), encoding=encoding, overwrite=overwrite, notify=note)
     if patched := source.loss.patched:
@@ -88,9 +93,22 @@ def run(
     )
 
 
-def _check_motion(path: Path, source: Path, output: Path, options: Options, overwrite: bool) -> None:
-    if options.method == "blind":
-        raise OptionError("the blind method measures no motion to save; use the guided one")
-    if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(output)):
-        raise OptionError(f"{path} cannot hold the motion, since the output goes there")
-    check_output(path, overwrite=overwrite, inputs=[source])
+def _check_apart(outputs: dict[str, StrPath | None]) -> None:
+    given = [(name, path) for name, path in outputs.items() if path is not None]
+    for (name, path), (other, place) in permutations(reversed(given), 2):
+        if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(place)):
+            raise OptionError(f"{path} cannot hold {name}, since {other} goes there")
+
+
+def _kept(path: Path, source: Source, options: Options, progress: Progress) -> Analysis:
+    """Return the analysis in a file, having measured it if there is none yet. A file that exists is never replaced."""
+    return Analysis(path) if os.path.lexists(path) else methods.analysed(source, options, progress, path)
+
+
+@contextmanager
+def _motion_saved(path: Path, source: Source, options: Options, overwrite: bool) -> Iterator[methods.OnPlan]:
+    if options.method == "blind" and blind.paints(options):
+        raise OptionError("these weights paint their frames, so there is no motion to save")
+    check_output(path, overwrite=overwrite, inputs=[source.path])
+    with motion_file(path, source.layout, overwrite=overwrite) as save:
+        yield lambda number, plan, box: save(frame_record(number, plan, box, source.layout))

@@ -34,6 +34,7 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     *,
     save_motion: Annotated[str | None, Output(metavar="FILE", help="Each frame's motion, as .json or .csv.")] = None,
+    analysis: Annotated[str | None, Output(metavar="FILE", help="Keep the measurements here, and reuse them.")] = None,
     jobs: Annotated[int, Batch(metavar="N", help="Clips to work on at once.")] = 1,
     scheduler: Annotated[str | None, Batch(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     **settings: Any,
@@ -48,7 +49,7 @@ def command(
     gc.freeze()
     gc.enable()
     check_range("jobs", jobs, 1, MAX_WORKERS)
-    refuse_pipes(*inputs, output, save_motion)
+    refuse_pipes(*inputs, output, save_motion, analysis)
     batch = is_batch([Path(name) for name in inputs])
     if scheduler is None and not batch:
         with progress_bars() as progress:
@@ -57,6 +58,7 @@ def command(
                 output,
                 overwrite=overwrite,
                 save_motion=save_motion,
+                analysis=analysis,
                 progress=progress,
                 notify=say,
                 **settings,
@@ -73,6 +75,7 @@ def command(
             output,
             overwrite=overwrite,
             save_motion=save_motion,
+            analysis=analysis,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,

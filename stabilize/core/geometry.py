@@ -37,11 +37,21 @@ class Geometry:
         across, down = (np.linspace(-e, e, n // CELL_PX + 1) for e, n in zip(self.limit, self.size, strict=True))
         self.nodes = np.stack(np.meshgrid(across, down), axis=-1)
         """(rows, columns, 2), from the first pixel to the last."""
+        self.region_centres = self.centres(*self.regions[::-1]).view(np.complex128).ravel()
+        """As x + iy, row by row."""
 
     def centres(self, rows: int, columns: int) -> NDArray[np.float64]:
         """Return (rows, columns, 2): the centres of the pixels of a picture of that size."""
         across, down = ((np.arange(n) * 2 + 1 - n) / n * e for e, n in zip(self.extent, (columns, rows), strict=True))
         return np.stack(np.meshgrid(across, down), axis=-1)
+
+    def region_at(self, points: NDArray[Any]) -> NDArray[np.intp]:
+        """Return the number of the region that each point x + iy lies in, or is nearest to."""
+        column, row = (
+            ((side / e + 1) * count / 2).clip(0, count - 1).astype(np.intp)
+            for side, e, count in zip((points.real, points.imag), self.extent, self.regions, strict=True)
+        )
+        return np.asarray(row * self.regions[0] + column)
 
     def in_pixels(self, mesh: NDArray[Any]) -> NDArray[np.float32]:
         """Return a mesh of unit coordinates as luma pixels, as `render.compose` takes it."""

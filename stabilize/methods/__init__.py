@@ -1,39 +1,88 @@
-"""The ways to stabilize a clip, each a short composition of the other packages' steps."""
+"""The ways to stabilize a clip. Each is a module with the same three steps: measure, plan and render."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import Protocol, cast
 
-from stabilize.core.frames import Clip, Frame
-from stabilize.core.geometry import Geometry
-from stabilize.core.progress import Progress
+from stabilize.core.files import whole_file
+from stabilize.core.frames import Clip, Frame, Layout
+from stabilize.core.progress import Progress, counted
+from stabilize.errors import OptionError
+from stabilize.motion.analysis import Analysis, Noted, write_analysis
+from stabilize.motion.record import Motion
 from stabilize.options import Options
-from stabilize.path.planner import Plan
-from stabilize.video.bars import Inset, find_picture
+from stabilize.path.plan import Plan
+from stabilize.video.bars import Box, Inset, find_picture
 
 MODULES = {"guided": "guided", "blind": "blind.method", "dgp": "dgp.method"}
 
+OnPlan = Callable[[int, Plan, Box], None]
+"""Gets each frame's number and plan, and the part of the frame that the plan is for."""
+
+
+class Method(Protocol):
+    """What the module of a method holds."""
+
+    def measured_with(self, options: Options) -> dict[str, str]:
+        """Check the options, and return all in them that the motions depend on."""
+
+    def measure(self, clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]:
+        """Yield each frame's motion; if `anchored`, with what a locked path needs too."""
+
+    def plan(self, motions: Iterable[Motion], layout: Layout, fps: float, options: Options) -> Iterator[Plan]:
+        """Yield each frame's plan."""
+
+    def render(self, clip: Clip, plans: Iterable[Plan], options: Options, progress: Progress) -> Iterator[Frame]:
+        """Yield the stabilized frames."""
+
 
 def stabilized(
-    clip: Clip, options: Options, progress: Progress, on_motion: Callable[[dict[str, Any]], None] | None = None
+    clip: Clip, options: Options, progress: Progress, on_plan: OnPlan | None = None, analysis: Analysis | None = None
 ) -> Iterator[Frame]:
-    """Yield one stabilized frame for each of the clip's. `on_motion` gets each frame's record, for `--save-motion`."""
-    method = import_module(f"stabilize.methods.{MODULES[options.method]}")
-    box = find_picture(clip, progress)
+    """Yield one stabilized frame for each of the clip's. Without an analysis, the three steps run side by side."""
+    method = _chosen(options, analysis)
+    if analysis:
+        picture = Inset(analysis.checked(clip), analysis.box)
+        motions = counted(analysis.motions(), progress, "planning", analysis.frames)
+    else:
+        picture = Inset(clip, find_picture(clip, progress))
+        motions = _measured(method, picture, options, progress, anchored=options.path == "lock")
 
-    def on_plan(number: int, plan: Plan, geometry: Geometry) -> None:
-        assert on_motion is not None
-        on_motion(
-            {
-                "frame": number,
-                "time_s": plan.motion.time_s,
-                "kind": plan.motion.kind,
-                "confidence": round(plan.motion.confidence, 4),
-                "motion": geometry.matrix_in_pixels(plan.motion.transform, box[:2] if box else (0, 0)).tolist(),
-                "correction": geometry.matrix_in_pixels(plan.correction, box[:2] if box else (0, 0)).tolist(),
-            }
-        )
+    def plans() -> Iterator[Plan]:
+        for number, plan in enumerate(method.plan(motions, picture.layout, clip.fps, options)):
+            if on_plan:
+                on_plan(number, plan, picture.box)
+            yield plan
 
-    inset = Inset(clip, box) if box else None
-    frames: Iterator[Frame] = method.stabilize(inset or clip, options, progress, on_plan if on_motion else None)
-    return inset.restored(frames) if inset else frames
+    return picture.restored(method.render(picture, plans(), options, progress))
+
+
+def analysed(clip: Clip, options: Options, progress: Progress, path: Path, *, overwrite: bool = False) -> Analysis:
+    """Measure a clip into a file, with all that any path may need."""
+    method, noted = _chosen(options), Noted(clip)
+    with whole_file(path, overwrite=overwrite) as temporary:
+        picture = Inset(noted, find_picture(clip, progress))
+        motions = _measured(method, picture, options, progress, anchored=True)
+        write_analysis(temporary, noted, picture.box, motions, method.measured_with(options))
+    return Analysis(path)
+
+
+def planned(analysis: Analysis, options: Options) -> Iterator[Plan]:
+    """Yield the plans that `stabilized` would render."""
+    method = _chosen(options, analysis)
+    return method.plan(analysis.motions(), analysis.box.of(analysis.layout), analysis.fps, options)
+
+
+def _chosen(options: Options, analysis: Analysis | None = None) -> Method:
+    method = cast(Method, import_module(f"stabilize.methods.{MODULES[options.method]}"))
+    for name, value in method.measured_with(options).items():
+        if analysis and analysis.measured_with.get(name) != value:
+            raise OptionError(f"{analysis.path} was measured with another --{name}; give the analysis another name")
+    return method
+
+
+def _measured(method: Method, clip: Clip, options: Options, progress: Progress, *, anchored: bool) -> Iterator[Motion]:
+    motions = method.measure(clip, options, anchored=anchored)
+    progress("measuring", 0, clip.frame_count)  # The first frame can take long, while kernels compile.
+    return counted(motions, progress, "measuring", clip.frame_count)

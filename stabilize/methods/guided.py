@@ -1,17 +1,43 @@
 """The default method: measure the camera, smooth its path, and let the network take out the wobble that is left."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from stabilize.core.frames import Clip, Frame
+from stabilize.core.frames import Clip, Frame, Layout
+from stabilize.core.geometry import Geometry
 from stabilize.core.progress import Progress
-from stabilize.motion.measure import measure
+from stabilize.motion.measure import camera_links, with_residuals
+from stabilize.motion.record import Motion
+from stabilize.networks import store
+from stabilize.networks.frozen import OnnxNetwork, locate_warp
 from stabilize.networks.runtime import choose_device
 from stabilize.options import Options
-from stabilize.render.stream import OnPlan, render
+from stabilize.path.plan import Plan, donor_reach
+from stabilize.path.planner import plans
+from stabilize.render.stream import rendered
 
 
-def stabilize(clip: Clip, options: Options, progress: Progress, on_plan: OnPlan | None = None) -> Iterator[Frame]:
+def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]:
+    """Yield each frame's motion and, unless the weights are "none", the parallax and wobble that it leaves."""
+    links = camera_links(clip, anchored=anchored)
+    if options.weights == "none":
+        return (link.motion for link in links)
+    # One small pair at a time takes less on the CPU than a GPU would save, whatever `options.device` is.
+    return with_residuals(links, OnnxNetwork(locate_warp(options.weights)), Geometry(clip.layout))
+
+
+def plan(motions: Iterable[Motion], layout: Layout, fps: float, options: Options) -> Iterator[Plan]:
+    """Yield each frame's plan, along the path that the options ask for."""
+    return plans(((motion, None) for motion in motions), layout, fps, options)
+
+
+def render(clip: Clip, plans: Iterable[Plan], options: Options, progress: Progress) -> Iterator[Frame]:
     """Yield the stabilized frames."""
+    return rendered(clip, plans, reach=donor_reach(clip.layout, clip.fps, options), black=options.borders == "black")
+
+
+def measured_with(options: Options) -> dict[str, str]:
+    """Check the options, and return all in them that the motions depend on."""
     if options.device != "auto":
         choose_device(options.device)  # This method needs no GPU, but one that is not there is still an error.
-    return render(clip, ((motion, None) for motion in measure(clip, options)), options, progress, on_plan)
+    weights = "none" if options.weights == "none" else store.checksum(store.read(locate_warp(options.weights))[1])
+    return {"method": "guided", "weights": weights}

@@ -7,15 +7,14 @@ the same weight however strong its contrast, and those that lately disagreed wit
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.homography import Matrix, increment, jacobian
 from stabilize.core.kernels import kernel, weighted_median
 from stabilize.core.pyramid import Image
-
-Array = NDArray[np.float64]
-Complex = NDArray[np.complex128]
+from stabilize.core.rates import frame_share
+from stabilize.motion.planar import PARAMETERS
+from stabilize.motion.votes import Array, Complex, Votes, squared_miss, squared_misses
 
 TOLERANCE = 0.5 * PX  # of a region that agrees with a still camera
 TOLERANCE_OF_SPEED = 0.06  # and more, as a share of the camera's own motion
@@ -24,75 +23,92 @@ CLOSE_SHARE = 0.5  # the extra support from a vote that close, which tells a slo
 HYPOTHESES = 48
 REFITS = 2
 SPREAD = 9.0  # squared misses within this many medians still agree: parallax spreads them, one subject does not
-DOUBT, FORGIVENESS = 0.2, 0.06  # the share of a region's trust that a frame can take away, and give back
+DOUBT, FORGIVENESS = 0.2, 0.06  # the share of a region's trust that a usual frame can take away, and give back
 LEAST_TRUST = 0.05
 CENTRE_TRUST = 0.5  # before anything is known: subjects are framed in the middle
-STIFFNESS = np.diag([1e-9, 1e-9, 1e-4, 1e-4, 2e-3, 2e-3, 4e-3, 4e-3])  # keeps a warp rigid where texture is sparse
+STIFFNESS = np.diag([1e-4, 1e-4, 1e-4, 1e-4, 2e-3, 2e-3, 4e-3, 4e-3])  # keeps a warp rigid where texture is sparse
+MOST_ERROR = 0.3 * PX  # the RMS error over the frame that a kind of warp may be expected to have,
+ERROR_OF_SPEED = 0.05  # and more, as a share of the motion
+UNMATCHED_WEIGHT = 0.1  # in the alignment, of a region that agrees but is too faint or blurred to vote
 
 
 class Verdict(NamedTuple):
     """The outcome of one vote."""
 
     warp: Matrix
+    parameters: int  # as many as the votes can fix
+    error: float  # the warp's expected RMS error over the frame, in unit coordinates
     support: float  # the share of the votes that agree with it
     prior: Image  # each region's weight in refining the warp
     agreement: Array  # each region's, from 0 to 1
-    evidence: Array  # and how well its vote matched
 
 
 class Consensus:
     """Follows the background through one shot, a pair of frames at a time."""
 
-    def __init__(self, geometry: Geometry) -> None:
-        self.geometry = geometry
-        self.centres = geometry.centres(*geometry.regions[::-1])
-        x, y = self.centres.reshape(-1, 2).T.copy()
-        self.points = x + 1j * y
+    def __init__(self, geometry: Geometry, fps: float) -> None:
+        self.geometry, self.pace = geometry, frame_share(fps)
+        self.points = geometry.region_centres
+        x, y = self.points.real.copy(), self.points.imag.copy()
         one, zero = np.ones_like(x), np.zeros_like(x)
-        self.design = np.stack([jacobian(x, y, one, zero), jacobian(x, y, zero, one)], axis=2).reshape(8, -1)
-        self.to_unit = 4 * np.array(geometry.extent) / geometry.size  # from pixels at half size
+        self.design = np.ascontiguousarray((jacobian(x, y, one, zero) + 1j * jacobian(x, y, zero, one)).T)
+        self.mass = (self.design.conj().T @ self.design).real / len(x)
         self.draws = np.random.default_rng(0).random((2, HYPOTHESES))
         self.last: Matrix = np.eye(3)  # the latest warp that matched
         self.forget()
 
     def forget(self) -> None:
         """Start a new shot."""
-        outward = np.abs(self.centres / self.geometry.extent).max(axis=2).ravel()
+        across, down = self.geometry.extent
+        outward = np.maximum(np.abs(self.points.real) / across, np.abs(self.points.imag) / down)
         self.trust = CENTRE_TRUST + (1 - CENTRE_TRUST) * outward
 
-    def verdict(self, votes: NDArray[np.float32]) -> Verdict:
-        """Return the warp with most support among the votes of `camera.votes`."""
-        moves = (votes[..., :2] * self.to_unit).ravel()
-        evidence = np.square(votes[..., 2].ravel(), dtype=np.float64)
-        weight = self.trust * evidence + 1e-6
-        miss, tolerance = _best_similarity(self.points, moves.view(np.complex128), weight, self.draws)
+    def verdict(self, votes: Votes, scene: Array) -> Verdict:
+        """Return the warp with most support. `scene` says how likely each region is to show the background."""
+        trust = self.trust * scene
+        weight = trust * votes.weights + 1e-6
+        miss, tolerance, speed = _best_similarity(self.points, votes.moves, votes.grain, weight, self.draws)
         for _ in range(REFITS):
-            step = np.linalg.solve(*_equations(self.design, moves, weight, _agreement(miss, weight, tolerance)))
-            errors = (step @ self.design - moves).view(np.complex128)
-            miss = errors.real**2 + errors.imag**2
+            counted = weight * _agreement(miss, weight, tolerance)
+            normal, pull = _equations(self.design, votes.moves, votes.grain, counted)
+            parameters, error = self._warranted(normal, CLOSE**2 + counted @ miss / counted.sum(), speed)
+            step = np.linalg.solve((normal + STIFFNESS * counted.sum())[:parameters, :parameters], pull[:parameters])
+            miss = squared_misses(self.design[:, :parameters] @ step - votes.moves, votes.grain)
         agreement = _agreement(miss, weight, 1.0)
-        prior = (self.trust * agreement).reshape(self.centres.shape[:2]).astype(np.float32)
+        prior = trust * agreement * np.minimum(UNMATCHED_WEIGHT + 4 * votes.weights, 1)
         support = float(weight @ (tolerance / (tolerance + miss)) ** 2 / weight.sum())
-        return Verdict(increment(step), support, prior, agreement, evidence)
+        image = prior.reshape(self.geometry.regions[::-1]).astype(np.float32)
+        return Verdict(increment(step), parameters, error, support, image, agreement)
 
-    def learn(self, verdict: Verdict) -> None:
+    def learn(self, votes: Votes, verdict: Verdict) -> None:
         """Trust the regions that moved with the winner more, and the others less."""
         change = np.maximum(verdict.agreement, LEAST_TRUST) - self.trust
-        trust = self.trust + np.where(change < 0, DOUBT, FORGIVENESS) * verdict.evidence * change
+        trust = self.trust + self.pace * np.where(change < 0, DOUBT, FORGIVENESS) * np.sqrt(votes.weights) * change
         # Trust belongs to the scene, so it moves with it.
-        where = (self.centres + verdict.warp[:2, 2]) * (self.geometry.limit / self.centres[-1, -1])
-        self.trust = (
-            self.geometry.sample(trust.reshape(where.shape[:2]).astype(np.float32), where).ravel().astype(np.float64)
-        )
+        centres = self.points.view(np.float64).reshape(*self.geometry.regions[::-1], 2)
+        where = (centres + verdict.warp[:2, 2]) * (self.geometry.limit / centres[-1, -1])
+        self.trust = self.geometry.sample(np.float32(trust).reshape(where.shape[:2]), where).ravel().astype(np.float64)
+
+    def _warranted(self, normal: Array, variance: float, speed: float) -> tuple[int, float]:
+        """Return the most parameters that the votes fix well enough, and the error that their covariance implies."""
+        for count in sorted(PARAMETERS.values(), reverse=True):
+            spread = np.linalg.solve(normal[:count, :count] + 1e-9 * np.eye(count), self.mass[:count, :count])
+            error = float(np.sqrt(variance * abs(spread.trace())))
+            if error < MOST_ERROR + ERROR_OF_SPEED * speed:
+                break
+        return count, error
 
 
 @kernel
-def _best_similarity(points: Complex, moves: Complex, weight: Array, draws: Array) -> tuple[Array, float]:
-    """Of similarities through drawn pairs of votes, return the best one's squared misses, and what they may be."""
+def _best_similarity(
+    points: Complex, moves: Complex, grain: Complex, weight: Array, draws: Array
+) -> tuple[Array, float, float]:
+    """Of similarities through drawn pairs of votes, return the best one's squared misses, their bound and the speed."""
     best, misses, trial, below = -1.0, np.empty(len(points)), np.empty(len(points)), np.empty(len(points))
     for n in range(len(points)):
         trial[n], below[n] = abs(moves[n]), weight[n] + (below[n - 1] if n else 0)
-    tolerance = (TOLERANCE + TOLERANCE_OF_SPEED * weighted_median(trial, weight)) ** 2
+    speed = weighted_median(trial, weight)
+    tolerance = (TOLERANCE + TOLERANCE_OF_SPEED * speed) ** 2
     for pair in range(draws.shape[1]):
         a = b = 0
         for n in range(len(points) - 1):
@@ -100,13 +116,12 @@ def _best_similarity(points: Complex, moves: Complex, weight: Array, draws: Arra
         turn = (moves[a] - moves[b]) / (points[a] - points[b]) if a != b else 0j
         shift, support = moves[a] - turn * points[a], 0.0
         for n in range(len(points)):
-            error = shift + turn * points[n] - moves[n]
-            trial[n] = error.real**2 + error.imag**2
+            trial[n] = squared_miss(shift + turn * points[n] - moves[n], grain[n])
             near, close = tolerance / (tolerance + trial[n]), CLOSE**2 / (CLOSE**2 + trial[n])
             support += weight[n] * (near * near + CLOSE_SHARE * close)
         if support > best:
             best, misses, trial = support, trial, misses
-    return misses, tolerance
+    return misses, tolerance, speed
 
 
 @kernel
@@ -117,7 +132,15 @@ def _agreement(miss: Array, weight: Array, most: float) -> Array:
     return agreement
 
 
-def _equations(design: Array, moves: Array, weight: Array, agreement: Array) -> tuple[Array, Array]:
-    both = (weight * agreement).repeat(2)
-    weighted = design * both
-    return weighted @ design.T + STIFFNESS * (both.sum() + 1e-6), weighted @ moves
+@kernel
+def _equations(design: Complex, moves: Complex, grain: Complex, weight: Array) -> tuple[Array, Array]:
+    """Return the normal equations of the least weighted sum of `squared_miss`."""
+    normal, pull = np.zeros((8, 8)), np.zeros(8)
+    for n in range(len(moves)):
+        share = weight[n] / (1 + abs(grain[n]))
+        for a in range(8):
+            seen = share * (design[n, a].conjugate() + design[n, a] * grain[n].conjugate())
+            pull[a] += (seen * moves[n]).real
+            for b in range(8):
+                normal[a, b] += (seen * design[n, b]).real
+    return normal, pull

@@ -1,80 +1,81 @@
 """The camera's motion between two frames, by robust inverse compositional alignment."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from stabilize.core import pyramid
-from stabilize.core.geometry import CELL_PX, Geometry
+from stabilize.core.geometry import PX, REGION_PX
 from stabilize.core.homography import Matrix, increment, to_pixels
 from stabilize.core.pyramid import Image, halved
 from stabilize.motion.consensus import Consensus
+from stabilize.motion.fixtures import Voted
+from stabilize.motion.picture import BLOCK_PX, Picture
 from stabilize.motion.planar import PlanarLevel, Template, align_images
 from stabilize.motion.solver import solve
-from stabilize.motion.votes import votes
 
-LEVELS = 3
-BLOCK_PX = ((1, 4), (0, 8))  # the levels that are aligned, and the block of each that gives one point
 ITERATIONS = 5
 NO_MATCH, FULL_MATCH = 0.25, 0.5  # correlations at which the confidence is 0 and 1
 SEARCH_FROM = 0.7  # under this correlation, other starts are tried too
 DECISIVE = 0.3  # unless this share of the regions' votes agree
 BETTER = 0.05  # one of them must gain this much, since they cannot tell a subject from the background
+CLEARLY_BETTER = 0.25  # and this much, to overrule a decisive vote
+VOTE_ERROR = (0.5 * PX, 2.0 * PX)  # the expected errors at which a decisive vote is worth all, and nothing
+MOST_DEFORMATION = 0.5  # no camera changes the picture's shape by more in one step
 
 
-class Picture:
-    """A frame, prepared for alignment."""
+class Match(NamedTuple):
+    """How one picture lies on another."""
 
-    def __init__(self, luma: Image, time_s: float, geometry: Geometry) -> None:
-        self.time_s, self.extent = time_s, geometry.extent
-        self.half = halved(luma)
-        self.levels = pyramid.build(luma, LEVELS, CELL_PX)
-        """Finest first, at unit local contrast. The network sees the same ones."""
-        self.templates = [Template(self.levels[level], geometry.extent, px) for level, px in BLOCK_PX]
-        self.thumbnail = cv2.convertScaleAbs(self.half, alpha=255)
-
-    @cached_property
-    def texture(self) -> float:
-        """How much there is to align, from 0 to about 1."""
-        return float(np.square(self.levels[1]).mean())
+    warp: Matrix
+    confidence: float  # from 0 to 1
+    prior: Image | None = None  # the regions' weights, if their vote decided
+    parameters: int = 8
 
 
-def align(picture: Picture, earlier: Picture, consensus: Consensus) -> tuple[Matrix, float]:
-    """Return the warp from `picture` to `earlier`, and a confidence from 0 to 1."""
-    verdict = consensus.verdict(votes(picture.levels, earlier.levels))
-    warp, correlation = voted = refined(picture, earlier, verdict.warp, verdict.prior)
-    doubtful = correlation < SEARCH_FROM and verdict.support < DECISIVE
+NOTHING = Match(np.eye(3), 0.0)
+
+
+def align(frame: Voted, earlier: Picture, consensus: Consensus) -> Match:
+    """Return the warp from the frame's picture to `earlier`, against which its regions have voted."""
+    picture, votes, verdict = frame.picture, frame.votes, consensus.verdict(frame.votes, frame.scene)
+    warp, correlation = voted = refined(frame, earlier, verdict.warp, verdict.prior, verdict.parameters)
+    # Subjects, captions and a blank sky lower the correlation, but not the worth of a clear vote.
+    clear = float(np.interp(verdict.error, VOTE_ERROR, (1, 0))) * (verdict.support >= DECISIVE)
+    doubtful = correlation < (SEARCH_FROM if clear < 1 else NO_MATCH + CLEARLY_BETTER)
     for start in _far_starts(picture, earlier, consensus.last) if doubtful else ():
-        found = refined(picture, earlier, start, None)
-        if found[1] > correlation + BETTER:
+        found = refined(frame, earlier, start, None)
+        if found[1] > max(correlation + BETTER, voted[1] + clear * CLEARLY_BETTER):
             warp, correlation = found
         if correlation >= SEARCH_FROM or voted[1] > FULL_MATCH:
             break
     if correlation <= NO_MATCH:
-        return warp, 0.0
+        return NOTHING
     consensus.last = warp
-    if warp is voted[0]:
-        consensus.learn(verdict)
-    # Subjects and captions lower the correlation, but not the worth of a clear vote.
-    return warp, 1.0 if warp is voted[0] and verdict.support >= DECISIVE else confidence(correlation)
+    if warp is not voted[0]:
+        return Match(warp, confidence(correlation))
+    consensus.learn(votes, verdict)
+    return Match(warp, max(clear, confidence(correlation)), verdict.prior, verdict.parameters)
 
 
-def refined(picture: Picture, other: Picture, start: Matrix, prior: Image | None) -> tuple[Matrix, float]:
-    """Return the warp from `picture` to `other` that is nearest `start`, and their correlation under it."""
-    pairs = zip(picture.templates, BLOCK_PX, strict=True)
-    levels = [PlanarLevel(template, other.levels[level], prior=prior) for template, (level, _) in pairs]
+def refined(
+    frame: Voted, other: Picture, start: Matrix, prior: Image | None, parameters: int = 8
+) -> tuple[Matrix, float]:
+    """Return the warp from the frame to `other` that is nearest `start`, and their correlation under it."""
+    picture, free = frame.picture, frame.free.reshape(-1, frame.picture.luma.shape[1] // REGION_PX).astype(np.float32)
+    levels = [
+        PlanarLevel(template, other.levels[level], prior=free if prior is None else prior, parameters=parameters)
+        for template, (level, _) in zip(picture.templates, BLOCK_PX, strict=True)
+    ]
     # Without the regions' votes, the start is only roughly right.
-    coarse = [_coarse(picture, other)] if prior is None else []
+    coarse = [_coarse(picture, other, free)] if prior is None else []
     warp = solve(coarse + levels, start, iterations=ITERATIONS)
-    # No camera changes the picture's shape by half in one step.
-    plausible = np.abs(warp[:, :2] - np.eye(3, 2)).max() < 0.5
-    if not plausible:
+    if not np.abs(warp[:, :2] - np.eye(3, 2)).max() < MOST_DEFORMATION:
         return np.eye(3), 0.0
-    correlation = levels[0].correlation(warp)
+    correlation = levels[0].correlation(warp, free)
     if correlation < SEARCH_FROM:  # Blur and moving subjects spoil fine detail first; a cut spoils the coarse too.
-        correlation = (correlation + _coarse(picture, other).correlation(warp)) / 2
+        correlation = (correlation + _coarse(picture, other, free).correlation(warp, free)) / 2
     return warp, correlation
 
 
@@ -83,8 +84,8 @@ def confidence(correlation: float) -> float:
     return min(max((correlation - NO_MATCH) / (FULL_MATCH - NO_MATCH), 0.0), 1.0)
 
 
-def _coarse(picture: Picture, other: Picture) -> PlanarLevel:
-    return PlanarLevel(Template(picture.levels[2], picture.extent, 2), other.levels[2])
+def _coarse(picture: Picture, other: Picture, prior: Image) -> PlanarLevel:
+    return PlanarLevel(Template(picture.levels[2], picture.extent, 2), other.levels[2], prior=prior)
 
 
 def _far_starts(picture: Picture, earlier: Picture, last: Matrix) -> Iterator[Matrix]:

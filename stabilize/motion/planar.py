@@ -33,15 +33,28 @@ class Template:
         self.parameters = PARAMETERS[model]
         self.jacobian = jacobian(found[0], found[1], found[3], found[4])[: self.parameters]
 
+    def at_points(self, weights: Image | None) -> Image:
+        """Return each point's weight, from an image of any size; without one, all are 1."""
+        return np.ones_like(self.values) if weights is None else np.asarray(cv2.resize(weights, self.blocks).ravel())
+
 
 class PlanarLevel:
-    """A template against an image of its size. `prior` weighs regions, as an image of any size."""
+    """A template against an image of its size. `prior` weighs regions, as an image of any size.
+
+    Of the template's parameters, only the first few move, if that is all that `parameters` allows.
+    """
 
     def __init__(
-        self, template: Template, image: Image, algorithm: Algorithm = "robust", prior: Image | None = None
+        self,
+        template: Template,
+        image: Image,
+        algorithm: Algorithm = "robust",
+        prior: Image | None = None,
+        parameters: int = 8,
     ) -> None:
+        self.parameters = parameters
         self.template, self.image, self.algorithm = template, np.ascontiguousarray(image), algorithm
-        self.prior = np.ones_like(template.values) if prior is None else cv2.resize(prior, template.blocks).ravel()
+        self.prior = template.at_points(prior)
         self.scale = (
             0.0 if algorithm == "robust" else 1e30
         )  # set at the first step and then kept, so that costs compare
@@ -53,7 +66,9 @@ class PlanarLevel:
     def normal(self, warp: Matrix) -> Normal:
         template = self.template
         rows = self._forward_jacobian(warp) if self.algorithm == "lk" else template.jacobian
-        *normal, self.scale = planar_sums.equations(rows, template.values, *self.sampled(warp), self.prior, self.scale)
+        *normal, self.scale = planar_sums.equations(
+            rows[: self.parameters], template.values, *self.sampled(warp), self.prior, self.scale
+        )
         return Normal(*normal)
 
     def moved(self, warp: Matrix, step: NDArray[np.float64]) -> Matrix:
@@ -63,9 +78,10 @@ class PlanarLevel:
     def settled(self, step: NDArray[np.float64]) -> bool:
         return bool(np.abs(step).max() * self.template.to_pixels[0, 0] < SETTLED_PX)
 
-    def correlation(self, warp: Matrix) -> float:
-        """Return how well the template's points match under `warp`, from -1 to 1, whatever their prior."""
-        return planar_sums.correlation(self.template.values, *self.sampled(warp))
+    def correlation(self, warp: Matrix, counted: Image | None = None) -> float:
+        """Return how well the template's points match under `warp`, from -1 to 1. `counted` stands for the prior."""
+        values, inside = self.sampled(warp)
+        return planar_sums.correlation(self.template.values, values, inside * self.template.at_points(counted))
 
     def _forward_jacobian(self, warp: Matrix) -> Image:
         """Lucas-Kanade linearises the warped image, so it has to do this again at every step."""

@@ -2,12 +2,12 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from stabilize.core.geometry import CELL_PX, Geometry
-from stabilize.core.homography import Matrix, to_pixels, transformed
+from stabilize.core.homography import to_pixels, transformed
 from stabilize.core.resampling import BLEND, NEUTRAL, REPLACE, paint
-from stabilize.motion.pair import Picture
+from stabilize.motion.record import Field
+from stabilize.motion.shots import Link
 from stabilize.networks.frozen import OnnxNetwork
 
 LEVELS = 2  # the homography has taken out whatever would need more
@@ -15,10 +15,9 @@ WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no 
 WIDE_WEIGHT = 0.02
 
 
-def residual(
-    network: OnnxNetwork, picture: Picture, earlier: Picture, warp: Matrix, geometry: Geometry
-) -> NDArray[np.float32]:
-    """Return the displacement at each node that, followed by `warp`, takes `picture` to `earlier`."""
+def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Field:
+    """Return the displacement at each node that, followed by the link's transform, takes it to the earlier frame."""
+    picture, earlier, warp = link.picture, link.earlier, link.motion.transform
     nodes = geometry.nodes[::2, ::2]
     moved = transformed(warp, nodes)
     # Where the earlier frame has nothing, this one shows through, which reads as no motion rather than as an edge.
@@ -29,11 +28,12 @@ def residual(
         shift = (moved - nodes) * to_pixels(target.shape, geometry.extent).diagonal()[:2]
         paint(target, source, shift.astype(np.float32), modes, peak=1, feather_px=1.0, crispness=NEUTRAL)
     flow = network.between(picture.levels[:LEVELS], aligned, CELL_PX)
-    weight = cv2.resize(picture.levels[0] * aligned[0], flow.shape[1::-1], interpolation=cv2.INTER_AREA).clip(0) + 1e-4
+    weight = cv2.resize(picture.levels[0] * aligned[0], flow.shape[1::-1], interpolation=cv2.INTER_AREA).clip(0)
+    weight = weight * cv2.resize(np.float32(link.frame.free).reshape(geometry.regions[::-1]), weight.shape[::-1]) + 1e-4
     # Each node lies between four cells.
     cells = cv2.copyMakeBorder(np.dstack([flow * weight[..., None], weight]), 0, 1, 0, 1, cv2.BORDER_REPLICATE)
     near = cv2.blur(cells, (2, 2), borderType=cv2.BORDER_REPLICATE)
     sums = near + WIDE_WEIGHT * cv2.GaussianBlur(near, (0, 0), WIDE_SPREAD_CELLS)
     return (sums[..., :2] / sums[..., 2:] / to_pixels(aligned[0].shape, geometry.extent).diagonal()[:2]).astype(
-        np.float32
+        np.float16
     )

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from stabilize.core.geometry import CELL_PX, PX, WORK_MULTIPLE, Geometry
 from stabilize.core.homography import to_pixels
 from stabilize.core.kernels import bilinear, kernel
+from stabilize.path.plan import MAX_GAIN
 from stabilize.path.shot import Shot
-from stabilize.render.exposure import MAX_GAIN
 
 Array = NDArray[np.float64]
 
@@ -25,7 +25,9 @@ UNSEEN = 30.0  # the difference assumed where a neighbour does not show the seam
 NOISE = 2.0  # differences this small do not tell donors apart
 AGEING = 0.01  # a frame: the seam cannot show what changes beyond it, so of two like donors the nearer is the safer
 TOLERANCE = 1.5  # a donor counts for a part while its difference there is within this factor of the best
-OFFSETS = np.array([0, *(side * away for away in (1, 2, 3, 4, 6, 8, 11, 15) for side in (-1, 1))])  # of donors
+OFFSETS = np.array(
+    [0, *(side * away for away in (1, 2, 3, 4, 6, 8, 11, 15) for side in (-1, 1))]
+)  # of donors, in usual frames
 MOST_DONORS = 5
 
 
@@ -55,36 +57,38 @@ class EdgeProbes:
 class Seams:
     """One frame of a shot, compared along its edges with some of its neighbours from `first` to `last`."""
 
-    def __init__(self, shot: Shot, rim: EdgeProbes, index: int, first: int, last: int) -> None:
-        self.rim = rim
-        self.offsets = OFFSETS[(index + OFFSETS >= first) & (index + OFFSETS <= last)]
+    def __init__(self, shot: Shot, probes: EdgeProbes, index: int, first: int, last: int, reach: int) -> None:
+        self.probes = probes
+        stride = max(reach // OFFSETS.max(), 1)
+        offsets = OFFSETS * stride
+        self.offsets = offsets[(index + offsets >= first) & (index + offsets <= last)]
         """From this frame to each neighbour, and first to itself: its own edge can be repeated."""
         where = self._follow(
-            shot, index, np.concatenate([rim.points, rim.points - SEAM_DEPTH * rim.normals]), self.offsets
+            shot, index, np.concatenate([probes.points, probes.points - SEAM_DEPTH * probes.normals]), self.offsets
         )
         pixels = to_pixels(shot.thumbnails.shape[1:], shot.geometry.extent)
         errors = _errors(
-            shot.thumbnails, index + self.offsets, where * pixels.diagonal()[:2] + pixels[:2, 2], rim.segments
+            shot.thumbnails, index + self.offsets, where * pixels.diagonal()[:2] + pixels[:2, 2], probes.segments
         )
         # Bold texture hides a slight misfit, while a subject that has moved differs by all of the contrast there is.
         errors[1:] *= np.minimum(2 * errors[1:] / (errors[1:] + errors[0] + NOISE), 1)
         errors[0] *= SMEAR
-        self.errors = errors[:, rim.adjacent].max(axis=1) * (1 + AGEING * np.abs(self.offsets))[:, None]
+        self.errors = errors[:, probes.adjacent].max(axis=1) * (1 + AGEING * np.abs(self.offsets) / stride)[:, None]
         """(neighbours, probes), in levels of 255."""
         credible = np.minimum(FAIR_DEPTH * (FAIR_ERROR / (self.errors + 0.1)) ** 2, MAX_DEPTH)
-        reach = -rim.beyond(where[:, : len(rim.points)])
-        reach[0] = SMEAR_DEPTH
-        self.depth = np.maximum(np.minimum(reach, credible).max(axis=0), FREE_DEPTH)
+        held = -probes.beyond(where[:, : len(probes.points)])
+        held[0] = SMEAR_DEPTH
+        self.depth = np.maximum(np.minimum(held, credible).max(axis=0), FREE_DEPTH)
         """(probes,): how far out the fill would be invisible."""
 
     def donors(self, shot: Shot, index: int, mesh: Array) -> list[tuple[int, Array]]:
         """Return the frames of the shot that best fill what `mesh` uncovers, best first, each with its own mesh."""
-        probes = mesh.reshape(-1, 2)[self.rim.nodes]
-        need = self.rim.beyond(probes)
+        points = mesh.reshape(-1, 2)[self.probes.nodes]
+        need = self.probes.beyond(points)
         if need.max() <= FREE_DEPTH or len(self.offsets) < 2:
             return []
         offsets, errors = self.offsets[1:], self.errors[1:] + NOISE
-        beyond = np.abs(self._follow(shot, index, probes, offsets)) - shot.geometry.limit
+        beyond = np.abs(self._follow(shot, index, points, offsets)) - shot.geometry.limit
         short = np.maximum(np.maximum(beyond[..., 0], beyond[..., 1]), 0)
         chosen: list[int] = []
         while len(chosen) < MOST_DONORS and (covered := np.where(need - short > FREE_DEPTH, need - short, 0)).any():

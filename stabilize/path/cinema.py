@@ -1,16 +1,19 @@
 """The L1-optimal camera path of Grundmann, Kwatra and Essa (CVPR 2011): still, constant-speed and eased segments.
 
 We depart from the paper twice. The crop is not fixed but paid for, since borders can be filled; and the linear
-programme is solved in overlapping windows (see `render.plan`), so that time is linear in the length.
+programme is solved in overlapping windows (see `path.planner`), so that time is linear in the length.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
 from stabilize.path.correction import ACROSS, DOWN, ROTATION, SCALE, ZOOM, Array, Basis
+from stabilize.path.quadratic import Limits
 from stabilize.path.shot import Shot
-from stabilize.path.smooth import Bounds, TargetPath
+from stabilize.path.smooth import TargetPath
 
 FREE = [ACROSS, DOWN, ROTATION, SCALE, ZOOM]  # the picture's shape keeps the smooth path's correction
 DERIVATIVE_COSTS = (10.0, 1.0, 100.0)  # the paper's, for speed, acceleration and jerk
@@ -19,7 +22,7 @@ SIZE_COSTS = np.array([0.02, 0.02, 0.02, 0.5, 1.0])  # of each free parameter, a
 SHARES = np.array([1.0, 1.0, 1.0, 1.0, 5.0])  # of the derivative costs: a changing zoom draws the eye
 
 
-def cinema(shot: Shot, basis: Basis, bounds: Bounds, smooth: Array, pinned: int) -> TargetPath:
+def cinema(shot: Shot, basis: Basis, bounds: Sequence[Limits], smooth: Array, pinned: int) -> TargetPath:
     """Return the L1-optimal path, linearised about the `smooth` corrections and equal to the first `pinned` of them."""
     length, gaps = shot.length, shot.gaps_s / PAPER_FRAME_S
     steps = basis.steps(smooth, shot.transforms)
@@ -35,13 +38,13 @@ def cinema(shot: Shot, basis: Basis, bounds: Bounds, smooth: Array, pinned: int)
     stacked = sparse.vstack(rows)
     start = (stacked @ smooth[:, FREE] + np.vstack(offsets)).ravel()
     terms = sparse.kron(stacked, sparse.eye_array(len(FREE)), format="csr")[pinned * len(FREE) :]
-    limits = sparse.kron(sparse.eye_array(length), bounds.limits[:, FREE], format="csr")
-    room = np.maximum(bounds.room - smooth @ bounds.limits.T, 0).ravel()
+    limits = sparse.vstack([bound._replace(rows=bound.rows[:, FREE]).matrix() for bound in bounds], format="csr")
+    room = np.concatenate([np.maximum(bound.room - smooth @ bound.rows.T, 0).ravel() for bound in bounds])
     first = pinned * len(FREE)
     change = _least_absolute(terms[:, first:], start[first:], np.concatenate(costs)[first:], limits[:, first:], room)
     corrections = smooth.copy()
     corrections[pinned:, FREE] += change.reshape(-1, len(FREE))
-    return TargetPath(corrections, steps + np.diff(corrections - smooth, axis=0), exact=True)
+    return TargetPath(corrections, steps + np.diff(corrections - smooth, axis=0), np.ones(length))
 
 
 def _least_absolute(terms: sparse.sparray, start: Array, costs: Array, limits: sparse.sparray, room: Array) -> Array:

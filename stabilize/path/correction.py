@@ -1,6 +1,6 @@
 """A frame's correction as nine numbers, each about the pixels (of 640) by which it moves the frame's far edge.
 
-The first eight are those of `alignment.planar`; the last is the zoom that hides borders. A correction's matrix takes a
+The first eight are those of `core.homography`; the last is the zoom that hides borders. A correction's matrix takes a
 point of the output to the point of the source frame that it shows.
 """
 

@@ -1,18 +1,25 @@
-"""Least squares over a sequence, with linear limits on each of its members, in time linear in its length."""
+"""Least squares over a sequence, within linear limits, in time linear in its length.
+
+Without the limits the problem is a banded system, which is solved exactly. PIQP then finds only the change that the
+limits force. That keeps the problem well scaled: its cost is that of the limits alone, not that of the shake.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import piqp
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
 Array = NDArray[np.float64]
 
-ITERATIONS = 40
-RELINEARISED = 12  # the first iterations, in which the terms' offsets follow the solution
-GAP = 1e-4  # mean product of slack and multiplier at which to stop
-TO_BOUNDARY = 0.99
+ROUNDS = 3  # of the limits, at most
+RELINEARISED = 4  # times in each round that the terms' offsets follow the solution
+SETTLED = 1.0  # a round that changes the limits' effect by less is the last
+SLACK = 1e-3  # by which a limit may be passed
+ITERATIONS = 150
 
 
 class Term(NamedTuple):
@@ -21,53 +28,87 @@ class Term(NamedTuple):
     taps: Array  # (rows, at most 3)
     weights: Array  # (rows, variables)
 
-    def of(self, x: Array) -> Array:
-        """Return the rows without their offsets."""
-        rows = len(self.taps)
-        return np.asarray(sum(tap[:, None] * x[j : j + rows] for j, tap in enumerate(self.taps.T)))
+
+class Limits(NamedTuple):
+    """That x @ rows.T <= room; or, for an `order` of 1, the same of the change in x from each member to the next."""
+
+    rows: Array  # (count, variables)
+    room: Array  # (length - order, count)
+    order: int = 0
+
+    def matrix(self) -> sparse.csr_array:
+        """Return the left side for x as one column."""
+        taps = np.tile([-1.0, 1.0] if self.order else [1.0], (len(self.room), 1))
+        return sparse.csr_array(sparse.kron(_banded(taps), sparse.csr_array(self.rows), format="csr"))
 
 
 def minimise(
-    terms: Sequence[Term], offsets: Callable[[Array], Sequence[Array | float]], limits: Array, room: Array
-) -> Array:
-    """Return the x (length, variables) with the least sum of terms, such that x @ limits.T <= room.
+    terms: Sequence[Term],
+    offsets: Callable[[Array], Sequence[Array]],
+    limits: Sequence[Limits],
+    start: Array,
+    free: NDArray[np.bool_],
+) -> Array | None:
+    """Return the x (length, variables) with the least sum of terms within the limits, or None if none was found.
 
-    `offsets` gives each term's offsets about an x, which lets the terms be slightly non-linear. This is Mehrotra's
-    interior-point method; its Newton system is banded.
+    Where it is not `free`, x stays at `start`. `offsets` gives each term's offsets about an x, which lets the terms be
+    slightly non-linear.
     """
-    length, variables = len(room), limits.shape[1]
-    bands = np.zeros((2 * variables + 1, length, variables))
-    for taps, weights in terms:
-        for j in range(taps.shape[1]):
-            for k in range(j, taps.shape[1]):
-                bands[(k - j) * variables, j : j + len(taps)] += (taps[:, j] * taps[:, k])[:, None] * weights
-    below, right = np.tril_indices(variables)
-    products = limits[:, below] * limits[:, right]
-    x, slack, force = np.zeros((length, variables)), np.maximum(room, 1.0), np.full(room.shape, 10.0)
-    for iteration in range(ITERATIONS):
-        if iteration < RELINEARISED:
-            constants = offsets(x)
-        gradient = np.zeros_like(x)
-        for term, constant in zip(terms, constants, strict=True):
-            pull = term.weights * (term.of(x) + constant)
-            for j, tap in enumerate(term.taps.T):
-                gradient[j : j + len(tap)] += tap[:, None] * pull
-        system = bands.copy()
-        system[below - right, :, right] += ((force / slack) @ products).T
-        system[0] *= 1 + 1e-13  # stays positive definite under rounding when a limit is very stiff
-        factor = cholesky_banded(system.reshape(len(system), -1), lower=True, check_finite=False)
-        excess, gap = x @ limits.T + slack - room, float((slack * force).mean())
-        aim = np.zeros_like(slack)
-        for predicting in (True, False):
-            pushed = -gradient - ((aim + force * excess) / slack) @ limits
-            dx = cho_solve_banded((factor, True), pushed.ravel(), check_finite=False).reshape(x.shape)
-            d_slack = -excess - dx @ limits.T
-            d_force = (aim - force * d_slack) / slack - force
-            size = min(TO_BOUNDARY / max(-(d_slack / slack).min(), -(d_force / force).min(), 1e-9), 1.0)
-            if predicting:
-                after = float(((slack + size * d_slack) * (force + size * d_force)).mean())
-                aim = max((after / gap) ** 3 * gap, GAP / 10) - size * d_slack * d_force
-        x, slack, force = x + size * dx, slack + size * d_slack, force + size * d_force
-        if gap < GAP and size * np.abs(dx).max() < 0.01:
+    columns, x = np.flatnonzero(free), start.copy()
+    rows = sparse.kron(
+        sparse.vstack([_banded(term.taps) for term in terms]), sparse.eye_array(x.shape[1]), format="csr"
+    )
+    weights = np.concatenate([term.weights.ravel() for term in terms])
+    pulled = rows[:, columns].T @ sparse.diags_array(weights)
+    hessian = sparse.csc_array(pulled @ rows[:, columns])
+    factor = cholesky_banded(_bands(hessian), lower=True, check_finite=False)
+    held = rows @ np.where(free, 0, start).ravel()
+    sides = sparse.vstack([limit.matrix() for limit in limits], format="csr")
+    room = np.concatenate([limit.room.ravel() for limit in limits]) - sides @ np.where(free, 0, start).ravel()
+    sides = sides[:, columns]
+    binding = np.diff(sides.indptr) > 0
+    sides, room = sides[binding], room[binding]
+    # Costs are stated midway, as a ratio, between those of the slowest change and of the quickest.
+    scale = 1 / np.sqrt(hessian.diagonal().max() * terms[0].weights.min())
+    forced = np.zeros(len(columns))
+    for _ in range(ROUNDS):
+        for _ in range(RELINEARISED):
+            constants = held + np.concatenate([offset.ravel() for offset in offsets(x)])
+            best = -cho_solve_banded((factor, True), pulled @ constants, check_finite=False)
+            x.flat[columns] = best + forced
+        before, change = forced, _least_change(hessian * scale, sides, room - sides @ best)
+        if change is None:
+            return None
+        forced = change
+        x.flat[columns] = best + forced
+        if np.abs(forced - before).max() < SETTLED:
             break
     return x
+
+
+def _least_change(hessian: sparse.csc_array, sides: sparse.csr_array, room: Array) -> Array | None:
+    """Return the d with the least d @ hessian @ d such that sides @ d <= room."""
+    none = np.zeros(hessian.shape[0])
+    if not np.isfinite(room).all():
+        return None
+    if room.min() > -SLACK:
+        return none
+    solver = piqp.SparseSolver()
+    solver.settings.kkt_solver = piqp.KKTSolver.sparse_multistage
+    solver.settings.max_iter = ITERATIONS
+    solver.settings.eps_abs, solver.settings.eps_rel = 1e-5, 1e-8
+    solver.settings.eps_duality_gap_abs, solver.settings.eps_duality_gap_rel = 1e-4, 1e-6
+    solver.setup(sparse.csc_matrix(hessian).sorted_indices(), none, None, None, sparse.csc_matrix(sides), None, room)
+    return np.array(solver.result.x) if solver.solve() == piqp.PIQP_SOLVED else None
+
+
+def _banded(taps: Array) -> sparse.dia_array:
+    count, width = taps.shape
+    return sparse.diags_array(list(taps.T), offsets=list(range(width)), shape=(count, count + width - 1))
+
+
+def _bands(matrix: sparse.csc_array) -> Array:
+    lower = sparse.tril(matrix, format="coo")
+    bands = np.zeros(((lower.row - lower.col).max() + 1, matrix.shape[0]))
+    bands[lower.row - lower.col, lower.col] = lower.data
+    return bands

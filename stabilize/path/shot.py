@@ -9,30 +9,49 @@ from numpy.typing import NDArray
 
 from stabilize.core.geometry import Geometry
 from stabilize.core.kernels import bilinear, inlined, kernel
-from stabilize.motion.measure import Motion
+from stabilize.core.rates import regular_gaps
+from stabilize.motion.record import Motion
+from stabilize.motion.shake import around
+from stabilize.path.correction import COUNT
 
-CLOCK_ERROR = 0.1  # of a frame's duration: less is a rounded or jittery timestamp, not a change of rate
-SHORTEST_GAP = 0.25  # of the usual duration
+GAP_NEIGHBOURS = 4  # each way
+GAP_DOUBT = 2.0  # times the shake of those neighbours, for a move to overrule a timestamp
+SLOWEST_FPS = 15.0  # a slower clip, such as a timelapse, is planned as if it played at this rate
 
 
 class Shot:
-    """Consecutive frames that moved, at least two. The first one's motion is not used."""
+    """Consecutive frames that are not hidden, at least two. The first one's motion is not used."""
 
     def __init__(self, motions: Sequence[Motion], geometry: Geometry) -> None:
         self.geometry, self.length = geometry, len(motions)
         self.transforms = np.array([motion.transform for motion in motions])
         self.inverses = np.linalg.inv(self.transforms)
         self.confidences = np.array([motion.confidence for motion in motions])
-        self._motions = motions
+        self.motions = motions
         none = np.zeros(geometry.nodes.shape, np.float32)
-        self.residuals = np.array([none if motion.residual is None else motion.residual for motion in motions])
-        self.gaps_s = _regular(np.diff([motion.time_s for motion in motions]))
+        self.residuals = np.array(
+            [none if motion.residual is None else motion.residual for motion in motions], np.float32
+        )
+        self.gaps_s = _borne_out(
+            regular_gaps(np.diff([motion.time_s for motion in motions])), self.transforms[1:, :2, 2]
+        )
+        self.gaps_s /= max(float(np.median(self.gaps_s)) * SLOWEST_FPS, 1)
         self.usual_s = float(np.median(self.gaps_s))
+        self.fps = 1 / self.usual_s
         self.times_s = np.concatenate([[0], self.gaps_s.cumsum()])
 
     @cached_property
+    def missed(self) -> NDArray[np.float64]:
+        """(frames, 9): the acceleration that the regions show beyond that of the transforms."""
+        missed = np.zeros((self.length, COUNT))
+        for row, motion in zip(missed, self.motions, strict=True):
+            if motion.missed_px is not None:
+                row[: len(motion.missed_px)] = motion.missed_px
+        return missed
+
+    @cached_property
     def thumbnails(self) -> NDArray[np.uint8]:
-        return np.array([motion.thumbnail for motion in self._motions])
+        return np.array([motion.thumbnail for motion in self.motions])
 
     def follow(self, index: int, points: NDArray[Any], first: int, last: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """Follow (count, 2) points of frame `index` through frames `first` to `last`.
@@ -43,13 +62,16 @@ class Shot:
         return _follow(points, index, first, last, self.transforms, self.inverses, self.residuals, self.geometry.limit)
 
 
-def _regular(gaps_s: NDArray[np.float64]) -> NDArray[np.float64]:
-    median = np.median(gaps_s)
-    near = np.abs(gaps_s / median - 1) < CLOCK_ERROR
-    usual = gaps_s[near].mean() if near.any() else median
-    frames = gaps_s / usual
-    frames = np.where(np.abs(frames - frames.round()) < CLOCK_ERROR, frames.round(), frames)
-    return np.asarray(np.maximum(frames, SHORTEST_GAP) * usual)
+def _borne_out(gaps_s: NDArray[np.float64], moves: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the gaps, less each lone long one across which the picture moved no further than usual.
+
+    A camera that is starting up stamps frames late without having dropped any. Keeping to its clock would add a jump.
+    """
+    usual_s = np.median(around(gaps_s, GAP_NEIGHBOURS, "reflect"), axis=-1)
+    speed = np.median(around(moves / gaps_s[:, None], GAP_NEIGHBOURS, "reflect"), axis=-1)
+    stamped, usual = (np.linalg.norm(moves - speed * span[:, None], axis=1) for span in (gaps_s, usual_s))
+    scatter = np.median(around(stamped, GAP_NEIGHBOURS, "reflect"), axis=-1)
+    return np.where((usual_s < gaps_s) & (usual + GAP_DOUBT * scatter < stamped), usual_s, gaps_s)
 
 
 @inlined

@@ -4,101 +4,86 @@ The corrections are solved for directly, so no long product of homographies ever
 plus the corrected camera's acceleration, on the frames' true times. A steady pan has no acceleration and is kept.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from stabilize.core.geometry import PX
-from stabilize.path.correction import COUNT, SCALE, SHEAR, STRETCH, TILT_ACROSS, TILT_DOWN, ZOOM, Array, Basis
-from stabilize.path.quadratic import Term, minimise
+from stabilize.options import Options
+from stabilize.path.correction import COUNT, SCALE, STRETCH, ZOOM, Array, Basis
+from stabilize.path.quadratic import Limits, Term, minimise
 from stabilize.path.shot import Shot
 
+MOST_SMOOTH_FRAMES = 600  # the fourth power of more would use up a float's precision
+MOST_WEIGHT = 1e12
 SHAPE_PACE_S = 0.17  # stretch, shear and perspective follow the camera within this time, or the picture would deform
 FAST_PAN = 400.0  # pixels a second: from here on the path gives way, or a whip pan would pull on it seconds ahead
 PAN_WINDOW_S = 0.15
 ZOOM_COST = 4.0  # against a correction of the same size
-ZOOM_PACE_S = 2.0
-MAX_STRETCH = 0.024  # half the relative difference between the most and the least stretched direction
-MAX_TILT = 0.12  # of the two perspective terms
-FIXED = 1e16  # a weight that nothing outweighs
-TRACKING = 1e9  # the weight of a wanted speed, in pixels a frame
-
-
-class Bounds(NamedTuple):
-    """Linear limits on each frame's correction: corrections @ limits.T <= room."""
-
-    limits: Array  # (count, 9)
-    room: Array  # (frames, count)
+ZOOM_PACE_S = {"fill": 2.0, "black": 2.0, "crop": 60.0}
+HOLD_S = 40.0  # a held path gives in to the camera only over this time
+EASE = 0.5  # and changes its speed over this share of the smoothing time
 
 
 class TargetPath(NamedTuple):
-    """A path to stay near: its corrections (frames, 9), and its camera's steps (frames - 1, 9)."""
+    """A path to stay near, in place of the camera's own."""
 
-    corrections: Array
-    steps: Array
-    exact: bool  # hold its speed, rather than its acceleration
-
-
-def locked(length: int) -> TargetPath:
-    """Return the wish for a camera that does not move at all."""
-    return TargetPath(np.zeros((length, COUNT)), np.zeros((length - 1, COUNT)), exact=True)
-
-
-def bounded(border: Bounds, max_zoom: float) -> Bounds:
-    """Add the limits on zoom and distortion to those of the border."""
-    angles = np.arange(8) * np.pi / 4
-    limits = np.zeros((len(angles) + 5, COUNT))
-    limits[:8, STRETCH], limits[:8, SHEAR] = np.cos(angles), np.sin(angles)
-    limits[8:12, TILT_ACROSS], limits[8:12, TILT_DOWN] = np.cos(angles[::2]), np.sin(angles[::2])
-    limits[-1, [ZOOM, SCALE]] = 1, -1
-    room = np.array([MAX_STRETCH] * 8 + [MAX_TILT] * 4 + [1 - 1 / max_zoom + 1e-5]) / PX
-    return Bounds(np.vstack([border.limits, limits]), np.hstack([border.room, np.tile(room, (len(border.room), 1))]))
+    corrections: Array  # (frames, 9)
+    steps: Array  # (frames - 1, 9): how its camera moves
+    hold: Array | None = None  # (frames,): how firmly to keep its speed, from 0 to 1; None keeps its acceleration
 
 
 def solve_path(
     shot: Shot,
     basis: Basis,
-    bounds: Bounds,
-    pinned: Array,
-    *,
-    smooth_s: float,
-    rigid: bool,
-    wish: TargetPath | None = None,
-) -> Array:
-    """Return the corrections (frames, 9), the first of which are `pinned`. Without a wish, the smoothest path."""
-    length, gaps, usual = shot.length, shot.gaps_s, shot.usual_s
-    smooth_s = max(smooth_s, usual / 100)
-    spans = np.concatenate([gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]]) / usual
-    wish = wish or locked(length)._replace(exact=False)
+    limits: Sequence[Limits],
+    settled: Array,
+    options: Options,
+    need: Array,
+    target: TargetPath | None = None,
+) -> Array | None:
+    """Return the corrections (frames, 9), the first of which are `settled`, or None if the solver fails.
 
-    stiffness = np.ones(COUNT)
-    stiffness[STRETCH:ZOOM] = max(smooth_s / SHAPE_PACE_S, 1) ** 4
-    stiffness[ZOOM] = ZOOM_COST
-    if rigid:
-        stiffness[SCALE:ZOOM] = FIXED
-    size = Term(np.ones((length, 1)), np.outer(spans, stiffness * basis.mass))
-    size.weights[: len(pinned)] = FIXED
-    centre = np.concatenate([pinned, wish.corrections[len(pinned) :]])
+    `need` is the share of the camera's acceleration to take out at each frame.
+    """
+    length, gaps = shot.length, shot.gaps_s / shot.usual_s
+    smooth = float(np.clip(options.smooth * shot.fps, 0.01, MOST_SMOOTH_FRAMES))
+    spans = np.concatenate([gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]])
+    centre, pace, hold = target or TargetPath(np.zeros((length, COUNT)), np.zeros((length - 1, COUNT)))
+    followed = pace if hold is None else 0 * pace
+    hold = np.zeros(length) if hold is None else hold
 
-    speeds = np.where(np.arange(COUNT) == ZOOM, ZOOM_COST * ZOOM_PACE_S**2, 0) + wish.exact * TRACKING * usual**2
-    speed = Term(np.column_stack([-1 / gaps, 1 / gaps]), np.outer(gaps / usual, speeds * basis.mass))
+    stiffness = np.ones((length, COUNT))
+    first_stiff = SCALE if options.borders == "crop" else STRETCH  # or the scale would breathe in the zoom's place
+    stiffness[:, first_stiff:ZOOM] = max(smooth / (SHAPE_PACE_S * shot.fps), 1) ** (4 * (1 - hold[:, None]))
+    stiffness[:, ZOOM] = ZOOM_COST
+    size = Term(np.ones((length, 1)), spans[:, None] * stiffness * basis.mass)
+
+    firmness = (HOLD_S * shot.fps) ** (2 * hold) - 1
+    speeds = np.tile(firmness[1:, None], COUNT)
+    speeds[:, ZOOM] += ZOOM_COST * (ZOOM_PACE_S[options.borders] * shot.fps) ** 2
+    speed = Term(np.column_stack([-1 / gaps, 1 / gaps]), gaps[:, None] * speeds * basis.mass)
 
     before, after = 1 / gaps[:-1], 1 / gaps[1:]
-    taps = np.column_stack([before, -before - after, after]) / (spans[1:-1, None] * usual)
-    trust = np.minimum(shot.confidences[1:-1], shot.confidences[2:])[:, None]
-    moves = basis.steps(np.zeros((length, COUNT)), shot.transforms) - wish.steps
-    pan = np.hypot(*cv2.GaussianBlur(moves[:, :2] / gaps[:, None], (1, 0), PAN_WINDOW_S / usual).T) / FAST_PAN
-    calm = 1 / (1 + (pan[1:] * pan[:-1]) ** 2)
-    steadiness = TRACKING * (usual * smooth_s) ** 2 if wish.exact else calm * smooth_s**4
-    acceleration = Term(taps, np.outer(spans[1:-1] * steadiness, basis.mass))
+    taps = np.column_stack([before, -before - after, after]) / spans[1:-1, None]
+    moves = basis.steps(np.zeros((length, COUNT)), shot.transforms) - followed
+    pan = np.hypot(*cv2.GaussianBlur(moves[:, :2] / shot.gaps_s[:, None], (1, 0), PAN_WINDOW_S * shot.fps).T) / FAST_PAN
+    steadiness = smooth**4 / (1 + (pan[1:] * pan[:-1]) ** 2) + firmness[1:-1] * (EASE * smooth) ** 2
+    acceleration = Term(taps, np.outer(spans[1:-1] * np.minimum(steadiness, MOST_WEIGHT), basis.mass))
+
+    known = ((shot.confidences > 0) * need)[1:, None]
+    counted = (np.minimum(shot.confidences[1:-1], shot.confidences[2:]) * need[1:-1])[:, None]
+    missed = shot.missed[1:-1] * (before * after)[:, None]
 
     def offsets(x: Array) -> list[Array]:
         """The camera's own share of each term. What could not be measured counts as none."""
-        velocity = (basis.steps(x, shot.transforms) - wish.steps - np.diff(x, axis=0)) / gaps[:, None]
-        change = np.diff(velocity, axis=0) / (spans[1:-1, None] * usual)
-        return [-centre, velocity * (shot.confidences[1:, None] > 0), change * (trust > 0 if wish.exact else trust)]
+        steps = basis.steps(x, shot.transforms) - np.diff(x, axis=0)
+        change = np.diff((steps - followed) / gaps[:, None], axis=0) / spans[1:-1, None]
+        return [-centre, (steps - pace) / gaps[:, None] * known, (change + missed) * counted]
 
-    room = bounds.room.copy()
-    room[: len(pinned)] = np.maximum(room[: len(pinned)], pinned @ bounds.limits.T + 1)
-    return minimise([size, speed, acceleration], offsets, bounds.limits, room)
+    start, free = np.zeros((length, COUNT)), np.ones((length, COUNT), bool)
+    start[: len(settled)], free[: len(settled)] = settled, False
+    free[:, SCALE:ZOOM] &= not options.rigid
+    terms = [size, speed, acceleration][: 2 + (length > 2)]
+    return minimise(terms, lambda x: offsets(x)[: len(terms)], limits, start, free)

@@ -1,1 +1,1 @@
-"""Resampling frames and filling their borders."""
+"""The third step, rendering: composing each output frame from its source and its donors."""

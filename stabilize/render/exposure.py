@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from stabilize.core.frames import Frame, Layout, Plane
 from stabilize.core.kernels import kernel, weighted_median
 from stabilize.core.resampling import flat
+from stabilize.path.plan import MAX_GAIN
 
 Floats = NDArray[np.float32]
 
-MAX_GAIN = 1.6  # either way
 MIN_SHARED_NODES = 12
 DARK = 1 / 32  # of the sample range: the ratio of darker samples counts for less
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.core.frames import Clip, Frame, Plane
+from stabilize.core.frames import Clip, Frame, Layout, Plane
 from stabilize.core.progress import Progress, counted
 from stabilize.core.threads import ahead
 
@@ -27,26 +27,30 @@ class Box(NamedTuple):
     right: int
     bottom: int
 
+    def of(self, layout: Layout) -> Layout:
+        """Return the layout of this part of a frame."""
+        return replace(layout, width=self.right - self.left, height=self.bottom - self.top)
 
-def find_picture(clip: Clip, progress: Progress) -> Box | None:
-    """Return the picture inside bars that last the whole clip, or None. Without bars, one frame is usually enough."""
+
+def find_picture(clip: Clip, progress: Progress) -> Box:
+    """Return the picture inside bars that last the whole clip. Without bars, one frame is usually enough."""
     layout = clip.layout
     index = 1 if layout.family == "rgb" else 0
     level = layout.black[index] + LIT_LEVELS * layout.peak / 255
-    brightest = None
+    whole, brightest = Box(0, 0, layout.width, layout.height), None
     for frame in counted(clip.frames(), progress, "looking for bars", clip.frame_count):
         plane = frame.planes[index]
         brightest = plane.copy() if brightest is None else np.maximum(brightest, plane, out=brightest)
         if all((side > level).mean() > DARK_SHARE for side in (*brightest[[0, -1]], *brightest[:, [0, -1]].T)):
-            return None
+            return whole
     if brightest is None:
-        return None
+        return whole
     light = np.where(brightest > level, brightest - np.float32(layout.black[index]), 0)
     across, down = np.max(layout.steps, axis=0).tolist()
     left, right = _between_bars(light[light.any(axis=1)].T, across)
     top, bottom = _between_bars(light[:, left:right], down)
-    box = Box(left, top, right, bottom)
-    return None if box == (0, 0, layout.width, layout.height) else box
+    # A lamp or a planet in the dark has sharp edges too, but fills nothing.
+    return Box(left, top, right, bottom) if (light[top:bottom, left:right] > 0).mean() > DARK_SHARE else whole
 
 
 def _between_bars(lines: NDArray[np.floating], step: int) -> tuple[int, int]:
@@ -74,7 +78,7 @@ class Inset:
 
     def __init__(self, clip: Clip, box: Box) -> None:
         self._clip, self.fps, self.frame_count = clip, clip.fps, clip.frame_count
-        self.layout = replace(clip.layout, width=box.right - box.left, height=box.bottom - box.top)
+        self.box, self.layout = box, box.of(clip.layout)
         self._windows = [
             (slice(box.top // down, -(-box.bottom // down)), slice(box.left // across, -(-box.right // across)))
             for across, down in clip.layout.steps
@@ -86,6 +90,9 @@ class Inset:
 
     def restored(self, pictures: Iterable[Frame]) -> Iterator[Frame]:
         """Yield each picture between its own frame's bars, with any subtitles that those hold."""
+        if self.layout == self._clip.layout:
+            yield from pictures
+            return
         for picture, frame in zip(pictures, ahead(self._clip.frames(), 2), strict=True):
             planes: list[Plane] = [plane.copy() for plane in frame.planes]
             for plane, window, inner in zip(planes, self._windows, picture.planes, strict=True):

@@ -49,10 +49,17 @@ class Pictures:
 def run(pictures, ticks=None, **options):
     """Return the stabilized pictures and each one's kind."""
     times_s = [tick / FPS for tick in (range(len(pictures)) if ticks is None else ticks)]
-    records = []
-    frames = list(stabilized(Pictures(pictures, times_s), Options(device="cpu", **options), silent, records.append))
+    plans = []
+    frames = list(
+        stabilized(
+            Pictures(pictures, times_s),
+            Options(device="cpu", **options),
+            silent,
+            lambda _, plan, box: plans.append(plan),
+        )
+    )
     assert [frame.time_s for frame in frames] == times_s
-    return [frame.planes[0] for frame in frames], [record["kind"] for record in records]
+    return [frame.planes[0] for frame in frames], [plan.motion.kind for plan in plans]
 
 
 def located(pictures, scene, top=60, left=110, height=50, width=100):

@@ -50,11 +50,11 @@ def test_a_still_camera_stays_still_behind_a_crowd():
     assert np.abs(located(run(pictures)[0], SCENE, left=10)).max() < 0.25
 
 
-def test_a_repeat_gets_its_twins_correction():
+def test_a_repeat_moves_on_with_the_path():
     twins = np.arange(COUNT * 3 // 2) * 2 // 3
-    out, kinds = run(filmed(SCENE, PATH[twins]))
+    out, kinds = run(filmed(SCENE, PATH[twins] + np.outer(3 * twins - 45, [1, 0])))
     assert [kind == "repeat" for kind in kinds] == [False, *(np.diff(twins) == 0)]
-    assert all(np.array_equal(out[i], out[i - 1]) for i, kind in enumerate(kinds) if kind == "repeat")
+    assert np.diff(located(out, SCENE)[:, 0]).min() > 1
     assert jitter(located(out, SCENE)) < jitter(PATH[twins]) / 10
 
 

@@ -119,10 +119,10 @@ def test_a_flash_or_a_hand_neither_cuts_nor_leaks():
     assert np.abs(np.diff(speeds, axis=0)).max() < 0.3 and np.median(errors([out[t] for t in seen])) < 4
 
 
-def test_repeats_stay_repeats():
+def test_repeats_move_on_with_the_path():
     moments = np.arange(21) * 2 // 3
-    out = run(film(shake(14)[moments]))
-    assert all(np.array_equal(out[t], out[t + 1]) for t in np.flatnonzero(np.diff(moments) == 0))
+    out = run(film(shake(14)[moments] + np.outer(moments, (3, 0))))
+    assert np.diff(path_of(out)[:, 0]).min() > 1
     assert jitter(path_of(out)) < jitter(shake(14)[moments]) / 10
 
 
@@ -185,7 +185,9 @@ def test_a_locked_path_holds_one_view():
 def test_the_refiner_restores_detail():
     pictures = film(np.outer(np.arange(12), (1.4, 0.3)) + shake(12) / 3)
     refined = run(pictures)
-    idle = dgp.cycled(Grey(pictures), Options(), load_network(device="cpu"), lambda stacks: 0 * stacks[:, 0], silent)
+    clip, options = Grey(pictures), Options(method="dgp")
+    plans = dgp.plan(dgp.measure(clip, options, anchored=False), clip.layout, clip.fps, options)
+    idle = dgp.cycled(clip, plans, options, load_network(device="cpu"), lambda stacks: 0 * stacks[:, 0], silent)
     assert np.median(errors(refined)) < 0.9 * np.median(errors([frame.planes[0] for frame in idle]))
 
 

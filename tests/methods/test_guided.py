@@ -74,13 +74,14 @@ def test_rolling_shutter_leaves_straight_verticals():
     assert np.abs(top - bottom)[3:-3, 0].max() < 0.5
 
 
-def test_a_repeat_gets_its_twins_correction():
-    unique, order = filmed(SCENE, shake(30)), np.arange(45) * 2 // 3
+def test_a_repeat_moves_on_with_the_path():
+    path, order = shake(30) + np.outer(np.arange(30) - 15, 3 * PAN), np.arange(45) * 2 // 3
+    unique = filmed(SCENE, path)
     pictures, kinds = run([unique[n] for n in order])
     repeats = np.flatnonzero(np.diff(order) == 0) + 1
     assert [n for n, kind in enumerate(kinds) if kind == "repeat"] == list(repeats)
-    assert all(np.array_equal(pictures[n], pictures[n - 1]) for n in repeats)
-    assert jitter(located(pictures, SCENE)) < jitter(shake(30)[order]) / 20
+    assert np.abs(np.diff(located(pictures, SCENE), axis=0) - 2 * PAN).max() < 0.4
+    assert jitter(located(pictures, SCENE)) < jitter(path[order]) / 20
 
 
 def test_a_frozen_start_is_a_camera_at_rest():

@@ -5,7 +5,7 @@ import pytest
 from stabilize.core.frames import Layout
 from stabilize.core.geometry import Geometry
 from stabilize.core.homography import transformed
-from stabilize.motion.measure import measure
+from stabilize.methods.guided import measure
 from stabilize.options import Options
 from tests.methods.filming import HEIGHT, WIDTH, Pictures, still
 
@@ -19,7 +19,7 @@ def measured(warp, layout=Pictures.layout):
     pictures = [cv2.warpPerspective(SCENE, TO_SCENE @ w, (WIDTH, HEIGHT), flags=flags) for w in (np.eye(3), warp)]
     clip = Pictures(pictures, [0, 0.04])
     clip.layout = layout
-    return list(measure(clip, Options(weights="none")))[1]
+    return list(measure(clip, Options(weights="none"), anchored=False))[1]
 
 
 @pytest.mark.parametrize("size_px", [0.3, 3, 12])

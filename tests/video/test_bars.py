@@ -5,6 +5,7 @@ from stabilize.video.bars import Box, find_picture
 from tests.methods.filming import HEIGHT, WIDTH, Pictures, filmed, shake, still
 
 CLIP = np.array(filmed(still(), shake(6)))
+WHOLE = Box(0, 0, WIDTH, HEIGHT)
 
 
 def found(pictures):
@@ -26,10 +27,16 @@ def test_a_line_blended_with_the_bar_stays_with_it():
 
 def test_a_night_sky_is_no_bar():
     skyline = np.arange(HEIGHT)[:, None] > 50 + 20 * np.sin(np.arange(WIDTH) / 15)
-    assert found(CLIP * skyline) is None
+    assert found(CLIP * skyline) == WHOLE
 
 
 def test_bars_that_do_not_last_are_no_bars():
     clip = CLIP.copy()
     clip[:4, :20] = 0
-    assert found(clip) is None
+    assert found(clip) == WHOLE
+
+
+def test_a_lamp_in_the_dark_makes_no_bar():
+    clip = np.zeros_like(CLIP)
+    clip[:, 80:100, 150:] = 200
+    assert found(clip) == WHOLE

@@ -1,4 +1,4 @@
-"""The blind method's one assumption: most of a picture moves as a stiff sheet, and what does not is a subject."""
+"""The blind method's one assumption: most of a picture moves as a stiff surface, and what does not is a subject."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,18 +9,20 @@ from stabilize.core.kernels import weighted_median
 Field = NDArray[np.complexfloating]  # positions or displacements x + iy, in the unit coordinates of `Geometry`
 Weights = NDArray[np.float64]
 
-STIFFNESS = np.array([0, 1e-4, 1e-4, 2e-3, 2e-3, 2e-3])  # of each term: it decides where texture leaves the sheet free
-TOLERANCE = 0.4 * PX  # how far a cell may be from a sheet at rest, and still belong to it
-TOLERANCE_OF_SPEED = 0.05  # and more, as a share of the sheet's own motion, since parallax grows with that
+STIFFNESS = np.array(
+    [0, 1e-4, 1e-4, 2e-3, 2e-3, 2e-3]
+)  # of each term: it decides where texture leaves the surface free
+TOLERANCE = 0.4 * PX  # how far a cell may be from a surface at rest, and still belong to it
+TOLERANCE_OF_SPEED = 0.05  # and more, as a share of the surface's own motion, since parallax grows with that
 TIGHTENING = (8.0, 4.0, 2.0, 1.0, 1.0)  # the tolerance of successive fits, as a multiple of the last
 AT_REST = 0.15 * PX  # a cell that moved less stood still
-REST_SHARE = 0.6  # of the moving sheet's support: enough for the picture to count as at rest, behind large subjects
+REST_SHARE = 0.6  # of the moving surface's support: enough for the picture to count as at rest, behind large subjects
 MEMORY = 0.1  # the share of a cell's trust that each frame renews
 LEAST_TRUST = 0.1
 
 
 def terms(points: Field) -> NDArray[np.float64]:
-    """Return (..., 6): the shapes that a sheet is made of, at these points. The first three are flat."""
+    """Return (..., 6): the shapes that a surface is made of, at these points. The first three are flat."""
     x, y = points.real, points.imag
     return np.stack([np.ones_like(x), x, y, x * x - 1 / 3, x * y, y * y - 1 / 3], axis=-1)
 

@@ -13,7 +13,7 @@ import numpy as np
 from stabilize.core.geometry import Geometry
 from stabilize.core.homography import Matrix, transformed
 from stabilize.methods.dgp.schedule import share_of_later, taking_part, windows
-from stabilize.motion.measure import Motion
+from stabilize.motion.record import Motion
 from stabilize.path.planner import Proposal
 
 
@@ -30,7 +30,7 @@ def proposals(motions: Iterable[Motion], geometry: Geometry, pulls: Sequence[flo
     """Yield each frame's motion, and the mesh that the passes of `pulls` take it to."""
     poses: Iterable[_Pose] = (
         _Pose(shot, motion.time_s, motion, np.eye(3), followers)
-        for shot, motion, followers in taking_part(motions, lambda motion: motion.kind)
+        for shot, motion, followers in taking_part(motions, lambda motion: motion.kind, "hidden")
     )
     for pull in pulls:
         poses = _pass(poses, pull)

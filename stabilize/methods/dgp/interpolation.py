@@ -17,10 +17,10 @@ from stabilize.core.threads import mapped
 from stabilize.methods.dgp.canvas import PEAK, Canvas, Image
 from stabilize.methods.dgp.pictures import Picture, Surroundings
 from stabilize.methods.dgp.schedule import share_of_later, windows
+from stabilize.path.wobble import limited
 
 SPREAD_NODES = 2.0  # sigma of the average that keeps a move smooth enough not to deform things
 SUBJECT_PX = 3.0  # a point this far from its neighbours' midpoint moves of its own accord, and counts little
-MOST_SHIFT_PX = 3.0  # of all passes together: more would bend faces
 NEIGHBOURS_SHARE = 0.25  # of a pixel, where they agree with the frame
 AGREEMENT = 2.5 / 255  # the RMS difference at which that share has fallen to a quarter
 AGREEMENT_PX = 5  # the side of the square that it is measured over
@@ -65,10 +65,7 @@ def _move(picture: Picture, around: Surroundings, wanted: Image, canvas: Canvas)
     """Return where to sample the picture so that its points move as `wanted`, within reason; and its new shift."""
     weight = around.texture / (1 + _squared(wanted) / (SUBJECT_PX * canvas.px) ** 2) ** 2
     sums = cv2.GaussianBlur(np.dstack([wanted * weight[..., None], weight]), (0, 0), SPREAD_NODES)
-    shift = picture.shift - sums[..., :2] / (sums[..., 2:] + 0.01)
-    # Wobble comes from shake. Before a still camera whatever moves is a subject, and is left alone.
-    most = min(MOST_SHIFT_PX, around.shake_px) * canvas.px + 1e-6
-    shift /= np.sqrt(1 + _squared(shift) / most**2)[..., None]
+    shift = limited(picture.shift - sums[..., :2] / (sums[..., 2:] + 0.01), around.shake_px, canvas.px)
     return shift - picture.shift, shift
 
 

@@ -9,50 +9,62 @@ from pathlib import Path
 
 import numpy as np
 
-from stabilize.core.frames import Clip, Frame
+from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.progress import Progress, counted
 from stabilize.core.threads import ahead, mapped
 from stabilize.errors import OptionError, WeightsError
+from stabilize.methods import guided
 from stabilize.methods.dgp.camera import proposals
 from stabilize.methods.dgp.canvas import Canvas
 from stabilize.methods.dgp.interpolation import interpolated
 from stabilize.methods.dgp.pictures import Picture, entered, finished, originals
 from stabilize.methods.dgp.refinement import refined
 from stabilize.methods.dgp.schedule import pulls
-from stabilize.motion.measure import Kind, measure
+from stabilize.motion.record import Kind, Motion
 from stabilize.networks import store
 from stabilize.networks.frozen import PairNetwork, load_network
 from stabilize.networks.frozen_refiner import Restorer, load_refiner
 from stabilize.options import Options
-from stabilize.path.planner import Plan, Proposal
-from stabilize.render.stream import OnPlan, render
+from stabilize.path.plan import Plan
+from stabilize.path.planner import plans
 
 CAMERA_ROUNDS = 2  # of each pass: they cost nothing there, and the sway of a walk outlasts twenty
-MAX_ZOOM = 1.005  # unless the user chooses: a twin keeps the view of its original
 GPU_BATCH_PIXELS = 2_000_000  # eight frames of 640x360
 
 
-def stabilize(clip: Clip, options: Options, progress: Progress, on_plan: OnPlan | None = None) -> Iterator[Frame]:
+def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]:
+    """Yield each frame's motion, as the default method measures it."""
+    return guided.measure(clip, _for_guided(options), anchored=anchored)
+
+
+def plan(motions: Iterable[Motion], layout: Layout, fps: float, options: Options) -> Iterator[Plan]:
+    """Yield the plans of the camera's part of all passes."""
+    if options.path != "smooth":
+        return guided.plan(motions, layout, fps, options)
+    wanted = proposals(motions, Geometry(layout), pulls(options.k) * options.m * CAMERA_ROUNDS)
+    return plans(wanted, layout, fps, options)
+
+
+def render(clip: Clip, plans: Iterable[Plan], options: Options, progress: Progress) -> Iterator[Frame]:
     """Yield the stabilized frames."""
     stabilizer, refiner = map(str, weight_files(options.weights).values())
-    options = replace(options, weights=stabilizer)
     networks = load_network(stabilizer, options.device), load_refiner(refiner, options.device)
-    return counted(cycled(clip, options, *networks, progress, on_plan), progress, "interpolating", clip.frame_count)
+    return counted(cycled(clip, plans, options, *networks, progress), progress, "interpolating", clip.frame_count)
+
+
+def measured_with(options: Options) -> dict[str, str]:
+    """Check the options, and return all in them that the motions depend on."""
+    return guided.measured_with(_for_guided(options))
 
 
 def cycled(
-    clip: Clip,
-    options: Options,
-    network: PairNetwork,
-    refiner: Restorer,
-    progress: Progress,
-    on_plan: OnPlan | None = None,
+    clip: Clip, plans: Iterable[Plan], options: Options, network: PairNetwork, refiner: Restorer, progress: Progress
 ) -> Iterator[Frame]:
     """Yield the frames of the cycle, run with the given networks. Each pass holds three frames or so at a time."""
     canvas = Canvas(clip.layout)
     batch = 1 if network.device == "cpu" else max(GPU_BATCH_PIXELS // math.prod(canvas.size), 1)
-    frames = originals(_camera_steadied(clip, options, progress, on_plan), canvas)
+    frames = originals(_camera_steadied(clip, plans, options, progress), canvas)
     pictures: Iterable[Picture] = ahead(entered(frames, canvas, network, batch), batch)
     for _ in range(options.m):
         if options.interpolator:
@@ -84,22 +96,20 @@ def weight_files(weights: str | None) -> dict[str, Path]:
     return {model: given.get(model) or store.locate(None, model) for model in models}
 
 
+def _for_guided(options: Options) -> Options:
+    return replace(options, weights=str(weight_files(options.weights)["stabilizer"]))
+
+
 def _camera_steadied(
-    clip: Clip, options: Options, progress: Progress, on_plan: OnPlan | None
+    clip: Clip, plans: Iterable[Plan], options: Options, progress: Progress
 ) -> Iterator[tuple[Frame, Kind, float]]:
     """Yield each frame after the camera's part of all passes, with its kind and how far that moved it."""
+    nodes = Geometry(clip.layout).nodes
     planned: deque[tuple[Kind, float]] = deque()
 
-    def note(number: int, plan: Plan, geometry: Geometry) -> None:
-        moves = (plan.mesh - geometry.nodes) / PX
-        planned.append((plan.motion.kind, 0.0 if options.rigid else float(np.linalg.norm(moves, axis=-1).mean())))
-        if on_plan:
-            on_plan(number, plan, geometry)
+    def noted(plan: Plan) -> Plan:
+        moved_px = 0.0 if options.rigid else float(np.linalg.norm(plan.mesh - nodes, axis=-1).mean() / PX)
+        planned.append((plan.motion.kind, moved_px))
+        return plan
 
-    motions = measure(clip, options)
-    wanted: Iterable[Proposal] = ((motion, None) for motion in motions)  # the other paths are the planner's
-    if options.path == "smooth":
-        wanted = proposals(motions, Geometry(clip.layout), pulls(options.k) * options.m * CAMERA_ROUNDS)
-        if options.borders == "fill":
-            options = replace(options, max_zoom=options.max_zoom or MAX_ZOOM)
-    return ((frame, *planned.popleft()) for frame in render(clip, wanted, options, progress, note))
+    return ((frame, *planned.popleft()) for frame in guided.render(clip, map(noted, plans), options, progress))

@@ -11,7 +11,7 @@ from stabilize.core.frames import Frame, Plane
 from stabilize.core.threads import CORES, mapped
 from stabilize.methods.dgp.canvas import PEAK, Canvas, Image
 from stabilize.methods.dgp.schedule import batched, taking_part, windows
-from stabilize.motion.measure import Kind
+from stabilize.motion.record import Kind
 from stabilize.networks.frozen import PairNetwork
 
 LEEWAY = 3 * PEAK // 255
@@ -74,7 +74,7 @@ class _Link:
 
 def originals(frames: Iterable[tuple[Frame, Kind, float]], canvas: Canvas) -> Iterator[Original]:
     """Number the shots of frames that come with their kind and shake, and set aside those that take no part."""
-    for shot, (frame, _, shake_px), followers in taking_part(frames, lambda item: item[1]):
+    for shot, (frame, _, shake_px), followers in taking_part(frames, lambda item: item[1], "repeat", "hidden"):
         yield Original(frame, shot, canvas.luma(frame), shake_px, [item[:2] for item in followers])
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
 from typing import Protocol, TypeVar
 
-from stabilize.motion.measure import Kind
-from stabilize.path.shot import CLOCK_ERROR
+from stabilize.core.rates import CLOCK_ERROR
+from stabilize.motion.record import Kind, by_shot, with_followers
 
 
 class Placed(Protocol):
@@ -38,18 +38,11 @@ def share_of_later(before: Placed, middle: Placed, after: Placed) -> float:
     return 0.5 if abs(share - 0.5) < CLOCK_ERROR / 4 else share
 
 
-def taking_part(items: Iterable[U], kind: Callable[[U], Kind]) -> Iterator[tuple[int, U, list[U]]]:
-    """Yield each frame that takes part: its shot's number, itself, and the repeats and hidden ones after it."""
-    shot = 0
-    group: list[U] = []
-    for item in items:
-        if group and kind(item) in ("first", "moved"):
-            yield shot, group[0], group[1:]
-            group = []
-        shot += kind(item) == "first"
-        group.append(item)
-    if group:
-        yield shot, group[0], group[1:]
+def taking_part(items: Iterable[U], kind: Callable[[U], Kind], *following: Kind) -> Iterator[tuple[int, U, list[U]]]:
+    """Yield each frame that takes part: its shot's number, itself, and those of the `following` kinds after it."""
+    for number, shot in enumerate(by_shot(items, kind)):
+        for item, followers in with_followers(shot, lambda item: kind(item) in following):
+            yield number, item, followers
 
 
 def batched(items: Iterable[U], size: int) -> Iterator[list[U]]:

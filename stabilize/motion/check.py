@@ -1,0 +1,91 @@
+"""Checking the measured motion against what a viewer would see: the acceleration of each region.
+
+Clouds, traffic, moving light and near ground all move in ways of their own, so their speeds disagree with the camera's.
+But they move smoothly, so their accelerations agree. When the measurement leaves one of them for another it invents a
+jolt, which the regions then do not show.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from stabilize.core.geometry import PX, Geometry
+from stabilize.core.homography import Matrix, transformed
+from stabilize.core.kernels import kernel, weighted_median
+from stabilize.core.rates import regular_gaps
+from stabilize.motion.record import with_followers
+from stabilize.motion.shots import Link
+from stabilize.motion.votes import Array, Complex, followed, squared_miss, squared_misses
+
+LEAST_WEIGHT = 1.0  # of all regions together, to say anything
+NOISE_PX = 0.1  # of one region's acceleration
+REFITS = 6
+STIFFNESS = 2.0  # against rotation and scale, in regions at the frame's edge: a few regions can fix only a shift
+GAIN = (0.1, 0.3)  # the shares of the jitter that a refit must save to count at all, and fully
+
+
+def checked(links: Iterable[Link], geometry: Geometry) -> Iterator[Link]:
+    """Yield the links, those between two measured steps with their `jitter_px` and `missed_px`."""
+    waiting: list[Link] = []
+    for link, hidden in with_followers(links, lambda link: link.motion.kind == "hidden"):
+        if waiting and waiting[0].motion.confidence and link.motion.confidence:
+            waiting[0] = _checked(waiting[0], link, geometry)
+        yield from waiting
+        waiting = [link, *hidden]
+    yield from waiting
+
+
+def _checked(link: Link, later: Link, geometry: Geometry) -> Link:
+    points = geometry.region_centres
+    fitted_back = _moves(link.motion.transform, points)
+    fitted_on = _moves(np.asarray(np.linalg.inv(later.motion.transform)), points)
+    back = followed(link.picture, link.earlier, fitted_back, link.frame.votes.moves)
+    theirs = -later.frame.votes.moves[geometry.region_at(points + fitted_on)]
+    on = followed(link.picture, later.picture, fitted_on, theirs)
+    weights = np.sqrt(back.weights * on.weights) * link.frame.free
+    if weights.sum() < LEAST_WEIGHT:
+        return link
+    before, after = regular_gaps(np.diff([link.earlier.time_s, link.picture.time_s, later.picture.time_s]))
+    shares = np.array([after, before]) * 2 / (before + after) / PX
+    seen, fitted = shares @ [back.moves, on.moves], shares @ [fitted_back, fitted_on]
+    shift, turn = _similarity(points, seen - fitted, back.grain, weights)
+    left, refitted = (_jitter(seen - fitted - more, back.grain, weights) for more in (0, shift + turn * points))
+    share = np.interp((left - refitted) / (left + NOISE_PX), GAIN, (0, 1))
+    jitter = np.array([_jitter(seen, back.grain, weights), left])
+    # The planner counts accelerations as the camera's, which are opposite to the picture's.
+    missed = -share * np.array([shift.real, shift.imag, turn.imag, turn.real])
+    return replace(link, motion=replace(link.motion, jitter_px=jitter, missed_px=missed))
+
+
+def _moves(warp: Matrix, points: Complex) -> Complex:
+    return np.asarray(transformed(warp, points.view(np.float64).reshape(-1, 2)).view(np.complex128)[:, 0] - points)
+
+
+def _jitter(accelerations: Complex, grain: Complex, weights: Array) -> float:
+    return float(np.sqrt(weighted_median(squared_misses(accelerations, grain), weights)))
+
+
+@kernel
+def _similarity(points: Complex, errors: Complex, grain: Complex, weights: Array) -> tuple[complex, complex]:
+    """Return the shift, and the rotation and scale, with about the least sum of distances from the errors."""
+    shift, turn = 0j, 0j
+    for _ in range(REFITS):
+        total, spread, count, centre, mean, moment = 1e-12, 0.0, 1e-12, 0j, 0j, 0j
+        for n in range(len(points)):
+            miss = errors[n] - shift - turn * points[n]
+            weight = weights[n] / np.sqrt(squared_miss(miss, grain[n]) + NOISE_PX**2)
+            # Along an edge the region goes wherever the fit does.
+            error = errors[n] - miss + (miss + miss.conjugate() * grain[n]) / (1 + abs(grain[n]))
+            total, count, centre, mean = (
+                total + weight,
+                count + weights[n],
+                centre + weight * points[n],
+                mean + weight * error,
+            )
+            spread += weight * (points[n].real ** 2 + points[n].imag ** 2)
+            moment += weight * error * points[n].conjugate()
+        centre, mean = centre / total, mean / total
+        turn = (moment / total - mean * centre.conjugate()) / (spread / total - abs(centre) ** 2 + STIFFNESS / count)
+        shift = mean - turn * centre
+    return shift, turn

@@ -1,0 +1,49 @@
+"""How far a correction may zoom and deform the picture, and how quickly that may change."""
+
+import numpy as np
+
+from stabilize.core.geometry import PX
+from stabilize.core.rates import USUAL_FPS
+from stabilize.path.correction import COUNT, SCALE, SHEAR, STRETCH, TILT_ACROSS, TILT_DOWN, ZOOM, Array
+from stabilize.path.quadratic import Limits
+from stabilize.path.shot import Shot
+
+MAX_STRETCH = 0.024  # half the relative difference between the most and the least stretched direction
+MAX_TILT = 0.12  # of the two perspective terms
+SHAPE_RATE = 0.008  # the share by which the picture's width, height, shear or tilt may change in a usual frame
+CROP_ZOOM_RATE = 0.003  # a second
+READOUT = 1.0  # the longest that a rolling shutter takes, as a share of a frame's time
+
+
+def sizes(length: int, max_zoom: float) -> Limits:
+    """Return the limits on zoom and distortion."""
+    angles = np.arange(8) * np.pi / 4
+    rows = np.zeros((len(angles) + 5, COUNT))
+    rows[:8, STRETCH], rows[:8, SHEAR] = np.cos(angles), np.sin(angles)
+    rows[8:12, TILT_ACROSS], rows[8:12, TILT_DOWN] = np.cos(angles[::2]), np.sin(angles[::2])
+    rows[-1, [ZOOM, SCALE]] = 1, -1
+    room = np.array([MAX_STRETCH] * 8 + [MAX_TILT] * 4 + [1 - 1 / max_zoom + 1e-5]) / PX
+    return Limits(rows, np.tile(room, (length, 1)))
+
+
+def rates(shot: Shot, steps: Array, *, crop: bool) -> Limits:
+    """Return the limits on the change of shape between frames, given the camera's steps.
+
+    A face that narrows within a frame or two is seen at once. Only a rolling shutter truly deforms the picture so
+    quickly, as far as the camera's speed changes, and never along its rows.
+    """
+    rows = np.zeros((6, COUNT))
+    rows[:2, SCALE], rows[:2, ZOOM], rows[:2, STRETCH] = 1, -1, (1, -1)  # width and height
+    rows[np.arange(2, 6), [SHEAR, TILT_ACROSS, TILT_DOWN, ZOOM]] = 1
+    room = np.tile(np.minimum(shot.gaps_s * USUAL_FPS, 1)[:, None] * SHAPE_RATE / PX, len(rows))
+    jolts = np.abs(np.diff(np.pad(steps[:, :3], [(1, 1), (0, 0)], mode="edge"), axis=0))
+    skews = READOUT * np.maximum(jolts[:-1], jolts[1:]) / (2 * min(shot.geometry.extent))
+    if shot.geometry.extent[1] <= shot.geometry.extent[0]:
+        room[:, 1] += skews[:, 1]
+        room[:, 2] += skews[:, 0] / 2
+    else:
+        room[:, 2] += skews[:, 1] / 2
+    room[:, 3:5] += skews[:, 2:]
+    if crop:
+        room[:, -1] = shot.gaps_s * CROP_ZOOM_RATE / PX
+    return Limits(np.vstack([rows, -rows]), np.hstack([room, room]), order=1)

@@ -1,0 +1,42 @@
+"""Where to leave the picture alone: where there is no shake, and where correcting it would not lower the jitter."""
+
+import numpy as np
+
+from stabilize.core.rates import frames_in
+from stabilize.motion.shake import around, trembles, turns_back
+from stabilize.path.correction import STRETCH, Array, Basis
+from stabilize.path.shot import Shot
+
+SHAKE_REACH_S = 1.5  # the path is smoothed this far to either side of any shake
+FADE_S = 0.3
+JUDGED_S = 0.25  # each way
+JITTER_FLOOR_PX = 0.1
+HARM = (0.0, 0.3)  # the shares of added jitter at which a method's correction starts to fade, and is gone
+
+
+def shaking(shot: Shot, steps: Array, basis: Basis) -> Array:
+    """Return for each frame, from 0 to 1, whether the camera shakes near it."""
+    known = np.flatnonzero(shot.confidences[1:])
+    if len(known) < 3:
+        return np.ones(shot.length)
+    moves = steps[known, :STRETCH] * np.sqrt(basis.mass[:STRETCH]) * (shot.usual_s / shot.gaps_s[known])[:, None]
+    noise = np.median(around(_jitters(shot)[known, 1], frames_in(JUDGED_S, shot.fps)), axis=-1)
+    shaken = np.zeros(shot.length)
+    shaken[known] = turns_back(moves, shot.fps) | trembles(moves, noise, shot.fps)
+    return _faded(around(shaken, frames_in(SHAKE_REACH_S, shot.fps)).max(axis=-1), shot)
+
+
+def helping(shot: Shot) -> Array:
+    """Return for each frame, from 0 to 1, whether undoing the transforms lowers the jitter that the regions show."""
+    before, after = around(_jitters(shot), frames_in(JUDGED_S, shot.fps), "reflect").mean(axis=-1).T
+    helps = np.interp((after - before) / (before + JITTER_FLOOR_PX), HARM, (1, 0))
+    return _faded(around(helps, frames_in(FADE_S, shot.fps)).min(axis=-1), shot)
+
+
+def _jitters(shot: Shot) -> Array:
+    return np.array([np.zeros(2) if motion.jitter_px is None else motion.jitter_px for motion in shot.motions])
+
+
+def _faded(shares: Array, shot: Shot) -> Array:
+    window = np.hanning(2 * frames_in(FADE_S, shot.fps) + 1)
+    return np.asarray(around(shares, len(window) // 2) @ window / window.sum())
