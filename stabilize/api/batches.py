@@ -24,6 +24,7 @@ def run_many(
     *,
     overwrite: bool = False,
     save_motion: StrPath | None = None,
+    analysis: StrPath | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -33,19 +34,19 @@ def run_many(
     """Stabilize files and folders into the folder `output`, and yield each clip's outcome as it ends.
 
     A clip whose output exists is skipped, unless `overwrite`: its outcome has neither result nor error.
-    `save_motion` is a folder, which gets a JSON file for each clip.
+    `save_motion` is a folder, which gets a JSON file for each clip, and `analysis` one that keeps their analyses.
     """
-    refuse_pipes(*inputs, output, save_motion)
+    refuse_pipes(*inputs, output, save_motion, analysis)
     paths = [Path(path) for path in inputs]
     if not paths:
         raise OptionError("there are no inputs")
     _, _, encoding = parse_settings(settings)
     check_encoding(encoding)
     if is_batch(paths):
-        planned = plan_batch(paths, output, save_motion, overwrite=overwrite)
+        planned = plan_batch(paths, output, save_motion, analysis, overwrite=overwrite)
     else:
-        motion = None if save_motion is None else Path(save_motion)
-        planned = [Job(paths[0], output_for(paths[0], output, encoding), motion)]
+        motion, kept = (None if path is None else Path(path) for path in (save_motion, analysis))
+        planned = [Job(paths[0], output_for(paths[0], output, encoding), motion, kept)]
     if scheduler is not None and os.path.exists(weights := settings.get("weights") or ""):  # noqa: PTH110
         settings["weights"] = str(Path(weights).absolute())
     # A cluster's workers have a working folder of their own, and no way back for notes but the result.
@@ -75,6 +76,7 @@ class _Work:
             f"{output}/" if clip.is_dir() else output,
             overwrite=self.overwrite,
             save_motion=job.motion and self.base / job.motion,
+            analysis=job.analysis and self.base / job.analysis,
             progress=progress,
             notify=lambda note: self.notify(f"{job.input}: {note}") if self.notify else None,
             **self.settings,

@@ -1,15 +1,19 @@
 """Running a batch's jobs on a Dask cluster whose machines share the storage."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
-from stabilize.api.jobs import J, Outcome, R, attempt
-from stabilize.core.progress import Progress
 from stabilize.errors import OptionError
+
+J = TypeVar("J")
+R = TypeVar("R")
 
 CONNECT_TIMEOUT_S = 10
 
 
-def run_on_cluster(work: Callable[[J, Progress], R], jobs: Sequence[J], address: str) -> Iterator[Outcome[J, R]]:
+def run_on_cluster(
+    work: Callable[[J], R], jobs: Sequence[J], address: str, failed: Callable[[J, str], R]
+) -> Iterator[R]:
     """Yield each job's outcome as it ends. Dask gives the jobs of a worker that dies to another."""
     try:
         from distributed import Client, as_completed
@@ -20,10 +24,10 @@ def run_on_cluster(work: Callable[[J, Progress], R], jobs: Sequence[J], address:
     except (OSError, ValueError) as error:
         raise OptionError(f"no Dask scheduler answers at {address}") from error
     with client:
-        futures = {client.submit(attempt, work, job, pure=False): job for job in jobs}
+        futures = {client.submit(work, job, pure=False): job for job in jobs}
         for future in as_completed(futures, loop=client.loop):
             job = futures.pop(future)  # Once its future is dropped, Dask no longer repeats a job for a lost result.
             try:
                 yield future.result()
             except Exception as error:  # It killed worker after worker, or the scheduler went away.
-                yield Outcome(job, error=f"the cluster gave up on it ({type(error).__name__})")
+                yield failed(job, f"the cluster gave up on it ({type(error).__name__})")

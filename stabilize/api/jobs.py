@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from functools import partial
 from threading import Event, Lock
 from typing import Generic, TypeVar
 
+from stabilize.api.cluster import run_on_cluster
 from stabilize.core.progress import Progress, silent
 from stabilize.errors import StabilizeError
 from stabilize.options import check_range
@@ -42,9 +44,7 @@ def run_jobs(
     if scheduler is None:
         outcomes = _run_here(work, jobs, workers, progress)
     else:
-        from stabilize.api.cluster import run_on_cluster
-
-        outcomes = run_on_cluster(work, jobs, scheduler)
+        outcomes = run_on_cluster(partial(attempt, work), jobs, scheduler, lambda job, why: Outcome(job, error=why))
     progress("clips", 0, len(jobs))
     for done, outcome in enumerate(outcomes, 1):
         progress("clips", done, len(jobs))

@@ -31,6 +31,7 @@ class Job:
     input: Path
     output: Path
     motion: Path | None = None  # where to save it
+    analysis: Path | None = None  # where to keep it
 
 
 def refuse_pipes(*names: StrPath | None) -> None:
@@ -63,7 +64,14 @@ def is_batch(inputs: Sequence[Path]) -> bool:
     return len(inputs) > 1 or (os.path.isdir(inputs[0]) and find_clips(inputs[0]) != [inputs[0]])
 
 
-def plan_batch(inputs: Sequence[Path], output: StrPath | None, motion: StrPath | None, *, overwrite: bool) -> list[Job]:
+def plan_batch(
+    inputs: Sequence[Path],
+    output: StrPath | None,
+    motion: StrPath | None,
+    analysis: StrPath | None = None,
+    *,
+    overwrite: bool,
+) -> list[Job]:
     """Return a job for each clip, keeping its path below the folder that it was found in."""
     if output is None:
         jobs = _plan_beside(_gather(inputs, None), protected=inputs if overwrite else ())
@@ -74,6 +82,10 @@ def plan_batch(inputs: Sequence[Path], output: StrPath | None, motion: StrPath |
         folder = _folder_named(motion, (".json", ".csv"), "the motion of several clips needs a folder")
         names = shortened([_absolute(job.output) for job in jobs])
         jobs = [replace(job, motion=folder / f"{name}.json") for job, name in zip(jobs, names, strict=True)]
+    if analysis is not None:
+        folder = _folder_named(analysis, (".analysis",), "the analyses of several clips need a folder")
+        names = shortened([_absolute(job.input) for job in jobs])
+        jobs = [replace(job, analysis=folder / f"{name}.analysis") for job, name in zip(jobs, names, strict=True)]
     _check_harmless(jobs)
     return jobs
 

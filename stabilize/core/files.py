@@ -64,6 +64,9 @@ def whole_file(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
                 temporary.replace(path)
             else:
                 _claim(temporary, path)
+        except (OSError, OutputError):
+            check_output(path, overwrite=overwrite)  # A run that was first to finish this name has swept ours away.
+            raise
         finally:
             temporary.unlink(missing_ok=True)
     _sweep(path, overwrite)

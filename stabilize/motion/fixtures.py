@@ -20,8 +20,10 @@ from stabilize.motion.votes import Array, Complex, Votes, searched, squared_miss
 
 STRETCH_S = 0.5  # is judged at a time, together with the stretches before and after it
 LIKELY_PACE = 0.25  # the share of the likely move that each frame renews
+LOST = 0.5  # with a smaller share of the votes of the frame before, as at a cut, no move is likely any more
 AT_REST = 0.25 * PX  # a usual frame
 STILL_SHARE = 0.75  # of the time that the rest of the picture moves, for a region to stand still
+MIXED_SHARE = 0.3  # and for it to show something still at times, so that it says nothing of the rest
 LEAST_TURNS = 0.1  # the share of the frames in which a shaking scene turns back
 ABRUPT = 0.6  # its acceleration changes by this share in a usual frame, while a swaying crowd's changes less
 ALIKE = 0.8  # its regions' accelerations differ from the common one by less than this share of it
@@ -52,12 +54,14 @@ def voted(pictures: Iterable[Picture], geometry: Geometry, fps: float) -> Iterat
 
 
 def _with_votes(pictures: Iterable[Picture]) -> Iterator[tuple[Picture, Votes]]:
-    earlier, likely = None, 0j
+    earlier, likely, matched = None, 0j, 0.0
     for picture in pictures:
         votes = searched(picture, earlier or picture, likely)
         likely += LIKELY_PACE * (_middle(votes.moves, votes.weights) - likely)
+        if votes.weights.sum() < LOST * matched:
+            likely = 0j
         yield picture, votes
-        earlier = picture
+        earlier, matched = picture, votes.weights.sum()
 
 
 def _weights(window: Sequence[Votes], geometry: Geometry, fps: float) -> tuple[Array, Array]:
@@ -67,14 +71,15 @@ def _weights(window: Sequence[Votes], geometry: Geometry, fps: float) -> tuple[A
     resting, ones = sizes < AT_REST**2 * frame_share(fps), np.ones(moves.shape[1])
     # A frame in which nothing moves, such as a repeat, tells no region from another.
     telling = weights * ((weights * ~resting).sum(axis=1) / (weights.sum(axis=1) + 1e-9))[:, None]
-    still = (telling * resting).sum(axis=0) > STILL_SHARE * telling.sum(axis=0) + 1e-9
+    rested = (telling * resting).sum(axis=0) / (telling.sum(axis=0) + 1e-9)
+    still = rested > STILL_SHARE
     if not still.any():
         return ones, ones
     usual = weights.mean(axis=0)
     # An outline alone, as a mask has, makes no background.
     corners = (weights * (1 - np.abs([votes.grain for votes in window]))).mean(axis=0)
     wider = _extent(geometry.region_centres, corners * ~still) > _extent(geometry.region_centres, corners * still)
-    if wider and _shakes(moves, weights * ~still, fps):
+    if wider and _shakes(moves, weights * np.interp(rested, (0, MIXED_SHARE), (1, 0)), fps):
         # The regions beside a fixture hold a part of it.
         near = cv2.dilate(np.uint8(still & (usual > 0.01)).reshape(geometry.regions[::-1]), np.ones((3, 3))).ravel()
         free = np.where(still, FIXTURE_WEIGHT, np.where(near, NEAR_FIXTURE_WEIGHT, 1.0))
