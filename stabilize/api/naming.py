@@ -14,9 +14,11 @@ from pathlib import Path, PurePath
 from stabilize.core.files import StrPath, writing
 from stabilize.errors import InputError, OptionError, OutputError
 from stabilize.options import Encoding
-from stabilize.video.clips import find_clips, names_folder
+from stabilize.video.clips import names_folder
 from stabilize.video.containers import CONTAINERS
+from stabilize.video.finding import find_clips
 from stabilize.video.images import IMAGE_CODECS, images_in
+from stabilize.video.pipes import DASH, STDIN, STDOUT
 
 MARK = "_stabilized"
 FRAMES_MARK = "_frames"  # for a sequence whose own name is taken by the folder of other outputs
@@ -35,9 +37,9 @@ class Job:
 
 
 def refuse_pipes(*names: StrPath | None) -> None:
-    """Raise OptionError for `-`, by which other programs mean standard input or output."""
-    if "-" in names:
-        raise OptionError("pipes are not supported; give a file's name in place of -, or ./- for a file of that name")
+    """Raise OptionError for `-` where standard input or output cannot serve."""
+    if DASH in names:
+        raise OptionError("a pipe carries the video of a single run; give a name in place of -, or ./- for that name")
 
 
 def output_for(clip: Path, output: StrPath | None, encoding: Encoding) -> Path:
@@ -45,10 +47,13 @@ def output_for(clip: Path, output: StrPath | None, encoding: Encoding) -> Path:
 
     As with `cp`, a video goes under its own name into a folder: one that exists, or is given with a trailing slash.
     """
-    refuse_pipes(output)
+    if output == DASH:
+        return STDOUT
+    path = Path(output or "")
+    if clip == STDIN and (output is None or (_means_folder(output) and f".{encoding.codec}" not in IMAGE_CODECS)):
+        raise OptionError("a piped video has no name to go by; give -o a file's name, or - for standard output")
     if output is None:
         return _beside(clip)
-    path = Path(output)
     if not _means_folder(output):
         return path
     if not (os.path.isdir(clip) or f".{encoding.codec}" in IMAGE_CODECS or os.path.isfile(path / "000001.png")):

@@ -11,7 +11,7 @@ from typing import Any
 
 from stabilize import methods
 from stabilize.api.motion_file import frame_record, motion_file
-from stabilize.api.naming import output_for
+from stabilize.api.naming import output_for, refuse_pipes
 from stabilize.core.files import StrPath, check_output
 from stabilize.core.frames import Frame
 from stabilize.core.progress import Progress, silent, stoppable
@@ -19,7 +19,7 @@ from stabilize.errors import OptionError
 from stabilize.methods.blind import method as blind
 from stabilize.motion.analysis import Analysis
 from stabilize.options import Method, Options, parse_settings
-from stabilize.video import Source, open_clip, write_clip
+from stabilize.video.clips import Source, opened_clip, write_clip
 from stabilize.video.writer import Notify
 
 
@@ -52,13 +52,13 @@ def run(
 ) -> Result:
     """Stabilize a video or a folder of images, to `output` or else to NAME_stabilized.EXT beside it.
 
+    `"-"` is a stream on standard input, or Matroska on standard output.
     `settings` are the command's options, by the same names. `notify` gets each of the result's notes before the
     long work starts. Raises a StabilizeError, and then leaves no output.
     """
     began = time.perf_counter()
     options, reading, encoding = parse_settings(settings)
-    source = open_clip(input, start_s=reading.start, end_s=reading.end, fps=reading.fps, fields=reading.fields)
-    target = output_for(source.path, output, encoding)
+    refuse_pipes(save_motion, analysis)
     notes: list[str] = []
 
     def note(line: str) -> None:
@@ -67,6 +67,8 @@ def run(
             notify(line)
 
     with ExitStack() as stack:
+        source = stack.enter_context(opened_clip(input, reading))
+        target = output_for(source.path, output, encoding)
         report, on_plan = stack.enter_context(stoppable(progress)), None
         _check_apart({"the output": target, "the motion": save_motion, "the analysis": analysis})
         if save_motion is not None:

@@ -1,6 +1,8 @@
 """`stabilize run`: stabilize one clip or a batch."""
 
 import gc
+import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -25,10 +27,12 @@ Batch = partial(Option, rich_help_panel="Batches")
 
 @with_settings
 def command(
-    inputs: Annotated[list[str], Argument(metavar="INPUT", help="Videos, or folders of videos or of images.")],
+    inputs: Annotated[
+        list[str], Argument(metavar="INPUT", help="Videos, folders of videos or of images, or - for a pipe.")
+    ],
     output: Annotated[
         str | None,
-        Option("--output", "-o", metavar="FILE|FOLDER/", help="Where to write.", show_default="NAME_stabilized.EXT"),
+        Option("--output", "-o", metavar="FILE|FOLDER/|-", help="Where to write.", show_default="NAME_stabilized.EXT"),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an output that exists.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
@@ -43,14 +47,13 @@ def command(
     gc.disable()  # Imports leave no garbage, and looking for it takes a tenth of their time.
     from stabilize.api.batches import run_many
     from stabilize.api.jobs import MAX_WORKERS
-    from stabilize.api.naming import is_batch, refuse_pipes
+    from stabilize.api.naming import is_batch
     from stabilize.api.run import run
 
     gc.freeze()
     gc.enable()
     check_range("jobs", jobs, 1, MAX_WORKERS)
-    refuse_pipes(*inputs, output, save_motion, analysis)
-    batch = is_batch([Path(name) for name in inputs])
+    batch = inputs != ["-"] and is_batch([Path(name) for name in inputs])
     if scheduler is None and not batch:
         with progress_bars() as progress:
             result = run(
@@ -63,9 +66,10 @@ def command(
                 notify=say,
                 **settings,
             )
-        _report(result, as_json)
-        if as_json:
-            print_json([_as_dict(result)])
+        with redirect_stdout(sys.stderr if output == "-" else sys.stdout):  # The video has that to itself.
+            _report(result, as_json)
+            if as_json:
+                print_json([_as_dict(result)])
         raise typer.Exit(DAMAGED if result.damage else 0)
 
     rows, failures, damaged = [], [], False

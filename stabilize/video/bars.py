@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from stabilize.core.frames import Clip, Frame, Layout, Plane
 from stabilize.core.progress import Progress, counted
 from stabilize.core.threads import ahead
+from stabilize.video.source import VideoFile
 
 LIT_LEVELS = 14  # of 255 above black: a bar's coding noise stays under this
 DARK_SHARE, LIT_SHARE = 0.3, 0.7  # of a line's pixels that were ever lit, at a bar's edge and at the picture's
@@ -17,6 +20,7 @@ EDGE_LINES = 4  # the change from one to the other takes at most this many, or i
 CAPTION_SHARE = 0.85  # subtitles inside a bar light less of a line than this
 SOFT_EDGE = 0.9  # a line dimmer than this, against the next one in, is blended with the bar
 SMALLEST_PICTURE = 0.2  # of each side
+STREAM_SEARCH_S = 10  # A stream is judged by its opening, since all that is searched must be kept.
 
 
 class Box(NamedTuple):
@@ -38,7 +42,9 @@ def find_picture(clip: Clip, progress: Progress) -> Box:
     index = 1 if layout.family == "rgb" else 0
     level = layout.black[index] + LIT_LEVELS * layout.peak / 255
     whole, brightest = Box(0, 0, layout.width, layout.height), None
-    for frame in counted(clip.frames(), progress, "looking for bars", clip.frame_count):
+    is_stream = isinstance(clip, VideoFile) and clip.spool
+    frames = islice(clip.frames(), ceil(STREAM_SEARCH_S * clip.fps) if is_stream else None)
+    for frame in counted(frames, progress, "looking for bars", clip.frame_count):
         plane = frame.planes[index]
         brightest = plane.copy() if brightest is None else np.maximum(brightest, plane, out=brightest)
         if all((side > level).mean() > DARK_SHARE for side in (*brightest[[0, -1]], *brightest[:, [0, -1]].T)):

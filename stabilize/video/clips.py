@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -14,12 +15,13 @@ from stabilize.core.frames import Frame, Layout
 from stabilize.errors import OutputError
 from stabilize.options import Encoding, Fields, Reading
 from stabilize.video.contents import Notify, Written
-from stabilize.video.finding import find_clips as find_clips
 from stabilize.video.image_writer import write_images
 from stabilize.video.images import ImageFolder, Images, TiffStack, check_samples, images_in, is_stack
 from stabilize.video.picture_format import PictureFormat
+from stabilize.video.pipes import DASH, STDIN, STDOUT, standard_input
 from stabilize.video.pixels import to_rgb
 from stabilize.video.source import VideoFile
+from stabilize.video.spool import Spool
 from stabilize.video.timing import exact_rate
 from stabilize.video.writer import write_video
 
@@ -47,6 +49,16 @@ def open_clip(
     return TiffStack(Path(path), reading) if is_stack(Path(path)) else VideoFile(path, reading)
 
 
+@contextmanager
+def opened_clip(path: StrPath, reading: Reading) -> Iterator[Source]:
+    """Yield a clip as `open_clip` does or, for `-`, the stream on standard input, which can be written only once."""
+    if path == DASH:
+        with standard_input() as spool:
+            yield VideoFile(STDIN, reading, spool)
+    else:
+        yield open_clip(path, start_s=reading.start, end_s=reading.end, fps=reading.fps, fields=reading.fields)
+
+
 def write_clip(
     path: StrPath,
     source: Source,
@@ -60,8 +72,10 @@ def write_clip(
     path = Path(path)
     inputs = [source.path, *(images_in(source.path) if isinstance(source, ImageFolder) else ())]
     with writing(path):
-        check_apart(path, inputs)
-        as_images = names_folder(path)
+        check_apart(path, filter(Path.is_file, inputs) if path == STDOUT else inputs)  # One socket may be both.
+        as_images = path != STDOUT and names_folder(path)
+    if isinstance(source, VideoFile) and source.spool:
+        frames = _releasing(source.spool, frames)
     if as_images:
         return write_images(
             path,
@@ -76,6 +90,12 @@ def write_clip(
     return write_video(
         path, source.signal, frames, source=source, encoding=encoding, overwrite=overwrite, notify=notify
     )
+
+
+def _releasing(spool: Spool, frames: Iterable[Frame]) -> Iterator[Frame]:
+    for frame in frames:
+        spool.release_start()  # Every step has opened its reader, or no frame would have come through.
+        yield frame
 
 
 def read_rgb(path: StrPath, *, size: tuple[int, int] | None = None) -> Iterator[NDArray[np.uint8]]:

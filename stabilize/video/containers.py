@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stabilize.errors import OutputError
+from stabilize.video.pipes import STDOUT
 
 LOSSLESS = ("ffv1", "huffyuv", "ffvhuff", "utvideo")
 
@@ -58,6 +59,8 @@ MKV = replace(
     states_siting=True,
     options={"avoid_negative_ts": "disabled"},  # Sound that starts just before zero would delay every frame.
 )
+# Uncompressed pictures stay so between two programs. Each packet is sent at once.
+STREAM = replace(MKV, video=(*MKV.video, "rawvideo"), options=MKV.options | {"flush_packets": "1", "strict": "-1"})
 BLU_RAY_CODECS = ("pcm_bluray", "hdmv_pgs_subtitle")  # as AVCHD cameras write sound and the date
 BROADCAST_CODECS = ("aac", "aac_latm", "ac3", "eac3", "mp2", "mp3", "dts", "truehd", "opus", "s302m", "dvb_subtitle")
 TRANSPORT = Container(
@@ -131,6 +134,8 @@ READ_ONLY = (".dv", ".ogv", ".mod", ".tod", ".m2t", ".m2v", ".3g2", ".qt", ".f4v
 
 def container_for(path: Path) -> Container:
     """Return the kind of file that a name asks for."""
+    if path == STDOUT:
+        return STREAM
     if path.suffix.lower() not in CONTAINERS:
         raise OutputError(
             f"cannot write {path}: unknown extension; use one of {' '.join(CONTAINERS)}, or none for images"

@@ -17,6 +17,7 @@ from stabilize.core.threads import CORES
 from stabilize.errors import InputError
 from stabilize.video.integrity import CUT_SHORT
 from stabilize.video.joins import Joins
+from stabilize.video.spool import BLOCK_BYTES, Reader
 
 MAX_SIDE = 8192  # pixels: DCI 8K, either way up
 MAX_PIXELS = 8192 * 4320
@@ -47,20 +48,19 @@ class Loss:
         return "; ".join(filter(None, (self.flaw, frames if self.undecodable else None))) or None
 
 
-def open_file(path: StrPath, *, probe: bool = True, edit_lists: bool = True) -> InputContainer:
-    """Open a local file, with every other protocol shut off.
+def open_file(
+    path: StrPath, *, reader: Reader | None = None, probe: bool = True, edit_lists: bool = True
+) -> InputContainer:
+    """Open a local file, or the stream of a `reader`, with every other protocol shut off.
 
     Without `probe`, no picture is decoded to learn of it. Without `edit_lists`, QuickTime gives its media's own times.
     """
     options = {"protocol_whitelist": "file", "pattern_type": "none", "ignore_editlist": str(int(not edit_lists))}
     try:
-        status = Path(path).stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise InputError(f"{path} is not an ordinary file")
-        if not status.st_size:
-            raise InputError(f"{path} is empty")
         container = av.open(
-            f"file:{Path(path).absolute()}",
+            reader or _address_of(path),
+            "r",
+            buffer_size=BLOCK_BYTES,  # a reader's
             container_options=options,
             options=SIZE_LIMIT if probe else {"skip_frame": "all"},
             **ANY_TAGS,
@@ -73,6 +73,15 @@ def open_file(path: StrPath, *, probe: bool = True, edit_lists: bool = True) -> 
         container.close()
         raise InputError(f"{path} is a playlist; give the video files themselves")
     return container
+
+
+def _address_of(path: StrPath) -> str:
+    status = Path(path).stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path} is not an ordinary file")
+    if not status.st_size:
+        raise InputError(f"{path} is empty")
+    return f"file:{Path(path).absolute()}"
 
 
 def main_stream(container: InputContainer, path: StrPath) -> av.VideoStream:
@@ -152,10 +161,8 @@ class Decoder:
             yield from self._decode(packet)
         yield from self._decode(None)
         if packet is not None:
-            ends_early = container.format.name == "yuv4mpegpipe" and (packet.pos or 0) + packet.size < (
-                container.size or 0
-            )
-            if packet.is_corrupt or ends_early:
+            unread = (container.size or 0) - (packet.pos or 0) - packet.size
+            if packet.is_corrupt or (container.format.name == "yuv4mpegpipe" and unread > 0):
                 self._loss.flaw = CUT_SHORT
 
     def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:

@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Iterator
 from fractions import Fraction
-from pathlib import Path
 from typing import BinaryIO, Literal
 
 import av
@@ -58,30 +57,30 @@ def crop_and_siting(stream: av.VideoStream) -> tuple[tuple[int, ...], str]:
     return tuple(int.from_bytes(video.get(side, b"")) for side in CROPS), SITINGS.get((across, down), "")
 
 
-def set_shape(path: Path, width: int, height: int, aspect: Fraction, *, in_pixels: bool) -> None:
+def set_shape(file: BinaryIO, width: int, height: int, aspect: Fraction, *, in_pixels: bool) -> None:
     """Give the first track its pixel aspect, in a file written with `ROOM` and without checksums.
 
     FFmpeg takes it from a field that PyAV cannot set, and VP9 and AV1 have no other place for it.
     A width between two pixels is rounded `in_pixels`, the only unit that WebM has, and else given as a ratio.
     """
-    with path.open("rb+") as file:
-        size = _enter_first_track(file)
-        start, old, new = file.tell(), file.read(size), b""
-        is_ratio = not in_pixels and (width * aspect).denominator > 1
-        shown = (width * aspect / height).as_integer_ratio() if is_ratio else (max(round(width * aspect), 1), height)
-        for name, whole, body in _children(old):
-            if name == NAME:
-                title = body.removesuffix(ROOM.encode())
-                new += _element(NAME, title) if title else b""
-            elif name == VIDEO:
-                kept = b"".join(part for child, part, _ in _children(body) if child != DISPLAY_UNIT)
-                sides = _element(DISPLAY_WIDTH, shown[0].to_bytes(4)) + _element(DISPLAY_HEIGHT, shown[1].to_bytes(4))
-                unit = _element(DISPLAY_UNIT, b"\3") if is_ratio else b""  # 3: a ratio, not pixels
-                new += _element(VIDEO, kept + sides + unit)
-            else:
-                new += whole
-        file.seek(start)
-        file.write(new + _element(VOID, bytes(len(old) - len(new) - 3)))
+    file.seek(0)
+    size = _enter_first_track(file)
+    start, old, new = file.tell(), file.read(size), b""
+    is_ratio = not in_pixels and (width * aspect).denominator > 1
+    shown = (width * aspect / height).as_integer_ratio() if is_ratio else (max(round(width * aspect), 1), height)
+    for name, whole, body in _children(old):
+        if name == NAME:
+            title = body.removesuffix(ROOM.encode())
+            new += _element(NAME, title) if title else b""
+        elif name == VIDEO:
+            kept = b"".join(part for child, part, _ in _children(body) if child != DISPLAY_UNIT)
+            sides = _element(DISPLAY_WIDTH, shown[0].to_bytes(4)) + _element(DISPLAY_HEIGHT, shown[1].to_bytes(4))
+            unit = _element(DISPLAY_UNIT, b"\3") if is_ratio else b""  # 3: a ratio, not pixels
+            new += _element(VIDEO, kept + sides + unit)
+        else:
+            new += whole
+    file.seek(start)
+    file.write(new + _element(VOID, bytes(len(old) - len(new) - 3)))
 
 
 def _enter_first_track(file: BinaryIO) -> int:

@@ -34,7 +34,7 @@ def within_size(encoding: Encoding, file: VideoFile, codec: av.Codec, written: P
     """Return the encoding, with a crf above the default if no quality was given and the output would grow too much."""
     tuning = TUNINGS.get(codec.name)
     is_asked = encoding.crf is not None or encoding.bitrate is not None
-    if is_asked or file.signal.codec not in COMPACT_CODECS or not (tuning and tuning.halving):
+    if is_asked or file.spool or file.signal.codec not in COMPACT_CODECS or not (tuning and tuning.halving):
         return encoding
     own = _packets_from_the_middle(file)
     if len(own) < FEWEST_TRIAL_FRAMES:

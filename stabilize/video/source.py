@@ -1,7 +1,7 @@
 """A video file as a clip."""
 
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -37,6 +37,7 @@ from stabilize.video.matroska import crop_and_siting
 from stabilize.video.picture_format import PictureFormat, check_ordinary, picture_format_of
 from stabilize.video.pixels import EXACT, format_of, planes_of, range_of
 from stabilize.video.quicktime import Box, clean_aperture, read_header, track_of
+from stabilize.video.spool import Spool
 from stabilize.video.timing import deinterlaced, exact_rate, fraction, timed
 
 DEFAULT_FPS = 25  # for a file that states no rate
@@ -49,20 +50,27 @@ FIELD_ORDERS = {2: "tff", 3: "bff", 4: "tff", 5: "bff"}  # by AVFieldOrder
 
 
 class VideoFile:
-    """The first video track of a file, or the part of it that `reading` names."""
+    """The first video track of a file, or the part of it that `reading` names.
 
-    def __init__(self, path: StrPath, reading: Reading) -> None:
-        self.path, self.reading = Path(path), reading
+    With a `spool`, it is a stream, and whatever needs a seek or a look at the whole file is left out.
+    """
+
+    def __init__(self, path: StrPath, reading: Reading, spool: Spool | None = None) -> None:
+        self.path, self.reading, self.spool = Path(path), reading, spool
+        self._as_typed = path
         self.loss = Loss()  # of the latest reading to reach the end
         self.last_ticks = 0  # how long the last frame lasts, once it has been read
-        with open_file(path) as container:
+        with self._opened() as container:
             stream = main_stream(container, path)
             self.contents = contents_of(container, stream)
             self._demuxer = container.format.name
-            self.header = read_header(self.path) if self._demuxer.startswith("mov") else Box(b"")  # QuickTime's
+            is_quicktime = self._demuxer.startswith("mov")
+            self.header = read_header(self.path) if is_quicktime and not spool else Box(b"")
             self.edits = _speed_edits(self.header, container, stream, path)  # by track
             self._own_edits = self.edits.get(stream.index, [])
             head = list(islice(Decoder(stream, Loss(), threads=1), 2))
+            if spool and is_quicktime and not head:
+                raise InputError("an MP4 or MOV whose index is at its end cannot be piped; give the file's name")
             _check_pictures(head, stream, path)
             self._time_base = fraction(stream.time_base or 1)
             self._is_timed = _is_timed(container, head)
@@ -78,7 +86,7 @@ class VideoFile:
             self._duration_s = (container.duration or 0) / av.time_base
             self._stated_frames, self._edit_end = stream.frames, None if self.edits else edit_end(stream)
             self.track_codecs = [codec_of(track) or "" for track in container.streams]
-        self.joins = self._find_joins() if self.free_clock else None
+        self.joins = self._find_joins() if self.free_clock and not spool else None
         if self.joins:
             self._duration_s = float(self.joins.end_s - self.origin_s)
         self.fields = fields = 2 if self._parity else 1  # frames made from each picture
@@ -141,11 +149,12 @@ class VideoFile:
             loss.flaw = BROKEN
         self.loss, self.last_ticks = loss, last_ticks
 
-    def reopen(self) -> InputContainer:
+    @contextmanager
+    def reopen(self) -> Iterator[InputContainer]:
         """Open the file again. QuickTime's header says enough, which saves a quarter of a second at 4K."""
-        container = open_file(self.path, probe=not self._demuxer.startswith("mov"), edit_lists=not self.edits)
-        main_stream(container, self.path).codec_context.reorder_depth = self._reorder_depth
-        return container
+        with self._opened(probe=not self._demuxer.startswith("mov"), edit_lists=not self.edits) as container:
+            main_stream(container, self.path).codec_context.reorder_depth = self._reorder_depth
+            yield container
 
     def seek(self, container: InputContainer, stream: Stream, time_s: Fraction) -> None:
         """Go to a key frame at or before a time, as nearly as the kind of file allows."""
@@ -153,6 +162,14 @@ class VideoFile:
             container.seek(self.joins.byte_before(time_s), unsupported_byte_offset=True)
         else:
             container.seek(int(time_s / self._time_base), stream=stream)
+
+    @contextmanager
+    def _opened(self, *, probe: bool = True, edit_lists: bool = True) -> Iterator[InputContainer]:
+        with (
+            self.spool.reader() if self.spool else nullcontext() as reader,
+            open_file(self._as_typed, reader=reader, probe=probe, edit_lists=edit_lists) as container,
+        ):
+            yield container
 
     def _format(
         self, first: av.VideoFrame, stream: av.VideoStream, rate: Fraction
@@ -188,15 +205,15 @@ class VideoFile:
 
     @cached_property
     def _flaw(self) -> str | None:
-        return flaw_in(self.path, self._demuxer)
+        return None if self.spool else flaw_in(self.path, self._demuxer)
 
     def _pictures(self, loss: Loss) -> Generator[av.VideoFrame, None, None]:
         """Yield the pictures from some point at or before the start."""
         start = (self.origin_s + Fraction(self.reading.start or 0)) / self._time_base if self.reading.start else None
-        start = None if self.edits else start
+        start = None if self.edits or self.spool else start
         with self._decoder_at(start, loss, DECODER_THREADS) as (decoder, pictures):
             yield from pictures
-        if decoder.left_some and self._is_timed:
+        if decoder.left_some and self._is_timed and not self.spool:
             again, latest = Loss(), Fraction(decoder.latest_out)
             with self._decoder_at(latest, again, threads=1) as (_, pictures):
                 yield from (picture for picture in pictures if picture.pts is not None and picture.pts > latest)

@@ -13,9 +13,9 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 
 from stabilize.video.carriers import Copier, SoundConverter, Span, TextConverter
-from stabilize.video.containers import CAMERA_TRANSPORT, Container
+from stabilize.video.containers import CAMERA_TRANSPORT, STREAM, Container
 from stabilize.video.contents import Item
-from stabilize.video.decoding import Loss, codec_of, main_stream, open_file, packets
+from stabilize.video.decoding import Loss, codec_of, main_stream, packets
 from stabilize.video.edits import edited_packet
 from stabilize.video.file_contents import is_cover
 from stabilize.video.quicktime import Box, end_with_picture_and_sound
@@ -103,15 +103,18 @@ class Tracks:
         return float(time_s)
 
     def _carry(self, packet: av.Packet) -> None:
-        self._output.mux(list(self._carriers[packet.stream_index].carry(packet)))
+        if carrier := self._carriers.get(packet.stream_index):
+            self._output.mux(list(carrier.carry(packet)))
 
     def _read(self, main: Stream) -> Iterator[av.Packet]:
-        if not self._carriers:
+        # A stream's video is read along, or the search for a subtitle could run through all of it.
+        indices = [*self._carriers, *[main.index] * bool(self._source.spool)]
+        if not indices:
             return
-        if self.span.is_part and self.span.zero_s > LOOK_BACK_S and not self._source.edits:
+        if self.span.is_part and self.span.zero_s > LOOK_BACK_S and not (self._source.edits or self._source.spool):
             with suppress(av.FFmpegError):  # It then reads from the start.
                 self._source.seek(self._file, main, self.span.zero_s - LOOK_BACK_S)
-        streams = [self._file.streams[index] for index in self._carriers]
+        streams = [self._file.streams[index] for index in indices]
         for packet in packets(self._file, streams, Loss(), self._source.joins):
             edits = self._source.edits.get(packet.stream_index)
             if not edits or isinstance(self._carriers[packet.stream_index], SoundConverter):
@@ -153,6 +156,8 @@ class Tracks:
             copies &= not (kind.constant_rate and (self.span.is_part or abs(late_s) > IN_STEP_S))
             edits = self._source.edits.get(stream.index, [])
             copies &= len(edits) <= 1 and all(edit.speed == 1 for edit in edits)
+            # Broadcast AAC describes itself in its packets, and the muxer would go back to put that in the header.
+            copies &= not (kind is STREAM and codec.startswith("aac") and not decoder.extradata)
             copies &= not kind.sample_rates or decoder.sample_rate in kind.sample_rates
         if copies and stream.type != "attachment":
             yield Copier
@@ -166,7 +171,7 @@ class Tracks:
         if stream.type == "attachment":
             self._output.add_stream_from_template(stream)
             return
-        with open_file(self._source.path) as file:
+        with self._source.reopen() as file:
             data = bytes(next(file.demux(stream.index)))
         kind = "png" if codec_of(stream) == "png" else "jpeg"
         name, mime = stream.metadata.get("filename", f"cover.{kind}"), stream.metadata.get("mimetype", f"image/{kind}")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 from av.container import OutputContainer
@@ -19,6 +20,7 @@ from stabilize.video.containers import (
     MP4,
     MP4_WITH_PCM,
     STACK,
+    STREAM,
     TRANSPORT,
     Container,
     container_for,
@@ -30,9 +32,11 @@ from stabilize.video.image_writer import write_stack
 from stabilize.video.images import Images
 from stabilize.video.matroska import ROOM, set_shape
 from stabilize.video.picture_format import PictureFormat
+from stabilize.video.pipes import Outlet, standard_output
 from stabilize.video.quicktime import move_index_to_front
 from stabilize.video.size_limit import within_size
 from stabilize.video.source import VideoFile
+from stabilize.video.spool import BLOCK_BYTES
 from stabilize.video.tracks import Tracks
 from stabilize.video.transport import name_streams
 from stabilize.video.video_track import VideoTrack
@@ -57,10 +61,23 @@ def write_video(
     file = source if isinstance(source, VideoFile) else None
     kind, codec = _choose(path, signal, file, encoding)
     written = written_format(signal, codec, encoding, kind)
-    with whole_file(path, overwrite=overwrite) as temporary, ExitStack() as stack:
+    aspect = written.aspect if kind.muxer in ("matroska", "webm") and written.aspect != 1 else None
+
+    def give_shape(header: BinaryIO) -> None:
+        if aspect:
+            set_shape(header, written.layout.width, written.layout.height, aspect, in_pixels=kind.muxer == "webm")
+
+    with ExitStack() as stack:
+        target: Path | Outlet
+        target = (
+            stack.enter_context(standard_output())
+            if kind is STREAM
+            else stack.enter_context(whole_file(path, overwrite=overwrite))
+        )
         try:
             encoding = within_size(encoding, file, codec, written) if file else encoding
-            output = av.open(f"file:{temporary.absolute()}", "w", kind.muxer, **ANY_TAGS)
+            address = f"file:{target.absolute()}" if isinstance(target, Path) else target
+            output = av.open(address, "w", kind.muxer, buffer_size=BLOCK_BYTES, **ANY_TAGS)
             stack.callback(_abandon, output)
             output.container_options.update(kind.options)
             video, tracks = VideoTrack(output, kind, codec, signal, written, encoding), None
@@ -70,11 +87,12 @@ def write_video(
             keep = tracks.keep if tracks else lambda item: False
             losses = report_losses(signal, written, source.contents if source else (), keep)
             codecs = [codec_of(stream) for stream in output.streams]
-            aspect = written.aspect if kind.muxer in ("matroska", "webm") and written.aspect != 1 else None
             if aspect:
                 video.stream.metadata["title"] = video.stream.metadata.get("title", "") + ROOM
                 output.container_options["write_crc32"] = "0"
             output.start_encoding()
+            if isinstance(target, Outlet):
+                target.send_header(give_shape)
             if losses:
                 notify(losses)
 
@@ -92,12 +110,13 @@ def write_video(
             output.close()
         except av.FFmpegError as error:
             raise OutputError(f"cannot write {path}: {error.strerror}") from error
-        if aspect:
-            set_shape(temporary, written.layout.width, written.layout.height, aspect, in_pixels=kind.muxer == "webm")
-        if kind is CAMERA_TRANSPORT:
-            name_streams(temporary, codecs)
-        if kind.is_quicktime:
-            move_index_to_front(temporary, tracks.amend_index if tracks else lambda index: [])
+        if isinstance(target, Path):
+            with target.open("rb+") as finished:
+                give_shape(finished)
+            if kind is CAMERA_TRANSPORT:
+                name_streams(target, codecs)
+            if kind.is_quicktime:
+                move_index_to_front(target, tracks.amend_index if tracks else lambda index: [])
     return Written(count, codec.canonical_name)
 
 
@@ -127,5 +146,5 @@ def _in_background(write: Callable[[Frame], None], frames: Iterable[Frame]) -> i
 
 def _abandon(output: OutputContainer) -> None:
     """Close an output without hiding the error that is ending it."""
-    with suppress(av.FFmpegError):
+    with suppress(av.FFmpegError, OSError):
         output.close()

@@ -64,17 +64,15 @@ def test_a_batch_keeps_a_folder_of_images_whose_name_has_a_dot(cli):
 
 
 @pytest.mark.parametrize(
-    "line", ["-", "- -o out.mp4", "card/one.mp4 -o -", "card -o -", "card - -o done", "card --save-motion -"]
+    "line", ["card -o -", "card - -o done", "card --save-motion -", "card/one.mp4 --save-motion -"]
 )
-def test_a_dash_gets_one_line_and_makes_nothing(cli, line):
+def test_a_dash_where_no_pipe_can_serve_gets_one_line_and_makes_nothing(cli, line):
     ended = cli("run", *line.split())
     assert (ended.status, ended.err.count("\n"), "pipe" in ended.err) == (1, 1, True)
     assert list(Path().iterdir()) == [Path("card")]
 
 
-def test_a_dash_is_refused_in_python_too_and_a_path_to_one_is_not(clip, cli):
-    with pytest.raises(stabilize.OptionError, match="pipe"):
-        stabilize.run(clip, "-")
+def test_a_path_to_a_dash_is_no_pipe(clip, cli):
     assert cli("run", clip, "-o", "./-").status == 0
     assert files("-").keys() == pngs("")
     assert cli("run", "./-", "-o", "back.mp4").status == 0
