@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from numba import njit
 
 from stabilize.core.frames import Plane
+from stabilize.core.kernels import kernel
 from stabilize.core.resampling import NEUTRAL
 from stabilize.core.threads import mapped
 from stabilize.methods.dgp.canvas import PEAK, Canvas, Image
@@ -73,7 +73,7 @@ def _squared(field: Image) -> Image:
     return np.asarray(field[..., 0] ** 2 + field[..., 1] ** 2)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _difference(own: Plane, first: Plane, second: Plane, share: np.float32) -> Image:
     """Return the neighbours' interpolation less the frame itself."""
     found = np.empty(own.shape, np.float32)
@@ -84,7 +84,7 @@ def _difference(own: Plane, first: Plane, second: Plane, share: np.float32) -> I
     return found
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _blend(own: Plane, offer: Image, miss: Image, shares: Image, strictness: np.float32) -> None:
     for y in range(own.shape[0]):
         for x in range(own.shape[1]):
