@@ -14,6 +14,8 @@ from av.stream import Disposition
 from av.subtitles.subtitle import SubtitleSet
 from av.video.reformatter import Interpolation
 
+from stabilize.core.threads import at_low_priority
+
 RATE = 25
 SAMPLE_RATE = 48_000
 MS = Fraction(1, 1000)
@@ -98,7 +100,7 @@ def make_clip(
         for stream in texts:
             stream.codec_context.subtitle_header = ASS_HEADER
         fill = extras(file) if extras else lambda: None
-        file.start_encoding()
+        at_low_priority(file.start_encoding)  # or, under root, SVT-AV1 makes this thread real-time for good
         packets = []
         for frame, time_ms in zip(frames, times_ms, strict=True):
             frame.pts, frame.time_base = time_ms, MS

@@ -5,6 +5,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -47,5 +49,15 @@ def at_low_priority(function: Callable[[], T]) -> T:
     """Call `function` so that threads which it starts give way to ours. Only Linux has a priority for each thread."""
     if sys.platform != "linux":
         return function()
+    earlier = _thread_ids()
     with ThreadPoolExecutor(1, initializer=os.nice, initargs=(GIVE_WAY,)) as pool:
-        return pool.submit(function).result()
+        result = pool.submit(function).result()
+    # Under root, SVT-AV1 makes its threads real-time, which would starve the whole machine.
+    for thread in _thread_ids() - earlier:
+        with suppress(OSError):  # It has ended.
+            os.sched_setscheduler(thread, os.sched_getscheduler(0), os.sched_getparam(0))
+    return result
+
+
+def _thread_ids() -> set[int]:
+    return {int(task.name) for task in Path("/proc/self/task").glob("*")}

@@ -1,6 +1,10 @@
 """Outputs are in the forms that phones and browsers play, in true colour, and of a reasonable size."""
 
+import os
+import sys
+from contextlib import suppress
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
@@ -210,3 +214,17 @@ def test_a_heavily_compressed_clip_at_most_doubles(tmp_path, name, codec, option
 def test_a_lightly_compressed_clip_keeps_the_default_quality(tmp_path, rewrite):
     clip = make_clip(tmp_path / "in.mp4", shaken(12, (320, 192)), codec="libx265", options={"crf": "15"})
     assert probe(rewrite(clip, "a.mp4").output).payloads == probe(rewrite(clip, "b.mp4", crf=15).output).payloads
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux schedules each thread apart")
+def test_the_av1_encoder_takes_no_real_time_priority(tmp_path):
+    source, policies = video.open_clip(make_clip(tmp_path / "in.mp4", shaken(2, (64, 64)))), set()
+
+    def frames():
+        for task in Path("/proc/self/task").iterdir():
+            with suppress(ProcessLookupError):
+                policies.add(os.sched_getscheduler(int(task.name)))
+        yield from source.frames()
+
+    video.write_clip(tmp_path / "out.mkv", source, frames(), encoding=video.Encoding(codec="av1"))
+    assert policies == {os.sched_getscheduler(0)}
