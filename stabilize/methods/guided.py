@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from stabilize.core.frames import Clip, Frame, Layout
-from stabilize.core.geometry import Geometry
 from stabilize.core.progress import Progress
-from stabilize.motion.measure import camera_links, with_residuals
+from stabilize.motion.measure import measured
 from stabilize.motion.record import Motion
 from stabilize.networks import store
 from stabilize.networks.frozen import OnnxNetwork, locate_warp
@@ -18,11 +17,9 @@ from stabilize.render.stream import rendered
 
 def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]:
     """Yield each frame's motion and, unless the weights are "none", the parallax and wobble that it leaves."""
-    links = camera_links(clip, anchored=anchored)
-    if options.weights == "none":
-        return (link.motion for link in links)
     # One small pair at a time takes less on the CPU than a GPU would save, whatever `options.device` is.
-    return with_residuals(links, OnnxNetwork(locate_warp(options.weights)), Geometry(clip.layout))
+    network = None if options.weights == "none" else OnnxNetwork(locate_warp(options.weights))
+    return measured(clip, network, anchored=anchored)
 
 
 def plan(motions: Iterable[Motion], layout: Layout, fps: float, options: Options) -> Iterator[Plan]:

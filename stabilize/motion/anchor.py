@@ -12,7 +12,8 @@ from stabilize.motion.shots import Link
 
 REACH = 0.35  # unit coordinates: a picture further than this from the key frame becomes the next one
 TRUST = 0.9  # of the confidence between consecutive frames, for the key frame still to serve
-MOST_DRIFT = 0.5 * PX  # in one frame. A key frame that asks for more has changed, and would put in a jolt.
+MOST_DRIFT = 2 * PX  # a key frame that asks for more has changed
+PULL = 0.15  # the share of the drift that a frame takes back: all at once would bring in the key frame's own errors
 KEY_TEXTURE = 0.8  # of the old key frame's, for a frame to take its place
 CORNERS = np.array([[-1.0, -0.5], [1, -0.5], [-1, 0.5], [1, 0.5]])
 
@@ -31,9 +32,10 @@ def anchored(links: Iterable[Link]) -> Iterator[Link]:
             drift = np.linalg.norm(transformed(direct, CORNERS) - transformed(chained, CORNERS), axis=1).mean()
             held = confidence(correlation) >= TRUST * motion.confidence and drift < MOST_DRIFT
             if held:
-                step = np.linalg.solve(to_key, direct)
+                chained += PULL * (direct - chained)
+                step = np.linalg.solve(to_key, chained)
                 motion = replace(motion, anchored=step / step[2, 2])
-            to_key = direct if held else chained
+            to_key = chained
             if np.abs(to_key[:2, 2]).max() > REACH or (not held and picture.texture > KEY_TEXTURE * key.texture):
                 key, to_key = picture, np.eye(3)
         yield replace(link, motion=motion)

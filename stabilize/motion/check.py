@@ -8,13 +8,14 @@ jolt, which the regions then do not show.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from stabilize.core.geometry import PX, Geometry
-from stabilize.core.homography import Matrix, transformed
+from stabilize.core.homography import Matrix
 from stabilize.core.kernels import kernel, weighted_median
 from stabilize.core.rates import regular_gaps
-from stabilize.motion.record import with_followers
+from stabilize.motion.record import Motion, with_followers
 from stabilize.motion.shots import Link
 from stabilize.motion.votes import Array, Complex, followed, squared_miss, squared_misses
 
@@ -38,8 +39,9 @@ def checked(links: Iterable[Link], geometry: Geometry) -> Iterator[Link]:
 
 def _checked(link: Link, later: Link, geometry: Geometry) -> Link:
     points = geometry.region_centres
-    fitted_back = _moves(link.motion.transform, points)
-    fitted_on = _moves(np.asarray(np.linalg.inv(later.motion.transform)), points)
+    fitted_back = _moved(link.motion.transform, points + _curve(link.motion, points, geometry)) - points
+    onward = _moved(np.asarray(np.linalg.inv(later.motion.transform)), points)
+    fitted_on = onward - _curve(later.motion, onward - _curve(later.motion, onward, geometry), geometry) - points
     back = followed(link.picture, link.earlier, fitted_back, link.frame.votes.moves)
     theirs = -later.frame.votes.moves[geometry.region_at(points + fitted_on)]
     on = followed(link.picture, later.picture, fitted_on, theirs)
@@ -58,8 +60,23 @@ def _checked(link: Link, later: Link, geometry: Geometry) -> Link:
     return replace(link, motion=replace(link.motion, jitter_px=jitter, missed_px=missed))
 
 
-def _moves(warp: Matrix, points: Complex) -> Complex:
-    return np.asarray(transformed(warp, points.view(np.float64).reshape(-1, 2)).view(np.complex128)[:, 0] - points)
+def _moved(warp: Matrix, points: Complex) -> Complex:
+    return np.asarray(cv2.perspectiveTransform(_pairs(points), warp).view(np.complex128).ravel())
+
+
+def _curve(motion: Motion, points: Complex, geometry: Geometry) -> Complex:
+    if motion.curve is None:
+        return np.zeros_like(points)
+    return (
+        geometry.sample(motion.curve.astype(np.float32), _pairs(points))
+        .view(np.complex64)
+        .ravel()
+        .astype(np.complex128)
+    )
+
+
+def _pairs(points: Complex) -> Array:
+    return points.view(np.float64).reshape(1, -1, 2)
 
 
 def _jitter(accelerations: Complex, grain: Complex, weights: Array) -> float:

@@ -1,7 +1,6 @@
 """How the picture moved over a clip: the steps of measuring, in their order."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 
 from stabilize.core.frames import Clip
 from stabilize.core.geometry import Geometry
@@ -13,7 +12,18 @@ from stabilize.motion.picture import Picture
 from stabilize.motion.record import Motion
 from stabilize.motion.residual import residual
 from stabilize.motion.shots import Link, links
+from stabilize.motion.shutter import completed
 from stabilize.networks.frozen import OnnxNetwork
+
+
+def measured(clip: Clip, network: OnnxNetwork | None, *, anchored: bool) -> Iterator[Motion]:
+    """Yield each frame's motion: with a network, its wobble too; if `anchored`, aligned with a key frame too."""
+    geometry, found = Geometry(clip.layout), linked(clip)
+    if network:
+        flows = mapped(lambda link: (link, residual(network, link, geometry)), found, workers=WORKERS, depth=8)
+        found = completed(flows, geometry)
+    found = checked(found, geometry)
+    return (link.motion for link in (anchor.anchored(found) if anchored else found))
 
 
 def linked(clip: Clip) -> Iterator[Link]:
@@ -21,21 +31,3 @@ def linked(clip: Clip) -> Iterator[Link]:
     geometry = Geometry(clip.layout)
     pictures = (Picture(frame, clip.layout, geometry) for frame in clip.frames())
     return links(voted(pictures, geometry, clip.fps), geometry, clip.fps)
-
-
-def camera_links(clip: Clip, *, anchored: bool) -> Iterator[Link]:
-    """Yield the links, checked against the picture and, if `anchored`, aligned with a key frame too."""
-    found = checked(linked(clip), Geometry(clip.layout))
-    return anchor.anchored(found) if anchored else found
-
-
-def with_residuals(links: Iterable[Link], network: OnnxNetwork, geometry: Geometry) -> Iterator[Motion]:
-    """Yield each link's motion, with the parallax and wobble that it leaves."""
-
-    def completed(link: Link) -> Motion:
-        motion = link.motion
-        if motion.kind != "moved" or not motion.confidence:
-            return motion
-        return replace(motion, residual=residual(network, link, geometry))
-
-    return mapped(completed, links, workers=WORKERS, depth=8)

@@ -14,6 +14,7 @@ from stabilize.motion.fixtures import Voted
 from stabilize.motion.picture import BLOCK_PX, Picture
 from stabilize.motion.planar import PlanarLevel, Template, align_images
 from stabilize.motion.solver import solve
+from stabilize.motion.votes import Array
 
 ITERATIONS = 5
 NO_MATCH, FULL_MATCH = 0.25, 0.5  # correlations at which the confidence is 0 and 1
@@ -32,6 +33,7 @@ class Match(NamedTuple):
     confidence: float  # from 0 to 1
     prior: Image | None = None  # the regions' weights, if their vote decided
     parameters: int = 8
+    trust: Array | None = None  # for each region, how far it has lately moved as the background does
 
 
 NOTHING = Match(np.eye(3), 0.0)
@@ -53,10 +55,11 @@ def align(frame: Voted, earlier: Picture, consensus: Consensus) -> Match:
     if correlation <= NO_MATCH:
         return NOTHING
     consensus.last = warp
+    trust = consensus.trust * frame.scene
     if warp is not voted[0]:
-        return Match(warp, confidence(correlation))
+        return Match(warp, confidence(correlation), trust=trust)
     consensus.learn(votes, verdict)
-    return Match(warp, max(clear, confidence(correlation)), verdict.prior, verdict.parameters)
+    return Match(warp, max(clear, confidence(correlation)), verdict.prior, verdict.parameters, trust)
 
 
 def refined(

@@ -35,7 +35,7 @@ class Motion:
     missed_px: NDArray[np.float64] | None = None  # what the transforms miss of it: across, down, rotation and scale
     anchored: Matrix | None = None  # the transform again, measured so that a product of many does not drift
     residual: Field | None = None  # at `Geometry.nodes`: a point p was at transform(p + residual(p))
-    curve: Field | None = None  # the blind method's: the smooth part of the residual
+    curve: Field | None = None  # the part of the residual that is too stiff to bend a subject
 
 
 def by_shot(items: Iterable[T], kind: Callable[[T], Kind]) -> Iterator[Iterator[T]]:

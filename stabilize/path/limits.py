@@ -12,6 +12,7 @@ MAX_STRETCH = 0.024  # half the relative difference between the most and the lea
 MAX_TILT = 0.12  # of the two perspective terms
 SHAPE_RATE = 0.008  # the share by which the picture's width, height, shear or tilt may change in a usual frame
 CROP_ZOOM_RATE = 0.003  # a second
+PERSPECTIVE = 0.7  # the most tilt that turning the camera gives, as a share of the shift: a view of 80 degrees
 READOUT = 1.0  # the longest that a rolling shutter takes, as a share of a frame's time
 
 
@@ -43,7 +44,7 @@ def rates(shot: Shot, steps: Array, *, crop: bool) -> Limits:
         room[:, 2] += skews[:, 0] / 2
     else:
         room[:, 2] += skews[:, 1] / 2
-    room[:, 3:5] += skews[:, 2:]
+    room[:, 3:5] += skews[:, 2:] + PERSPECTIVE * np.abs(steps[:, :2])
     if crop:
         room[:, -1] = shot.gaps_s * CROP_ZOOM_RATE / PX
     return Limits(np.vstack([rows, -rows]), np.hstack([room, room]), order=1)

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from stabilize.core.geometry import Geometry
 from stabilize.core.kernels import bilinear, inlined, kernel
 from stabilize.core.rates import regular_gaps
-from stabilize.motion.record import Motion
+from stabilize.motion.record import Field, Motion
 from stabilize.motion.shake import around
 from stabilize.path.correction import COUNT
 
+INVERSIONS = 2  # steps that find where a residual leads from,
+SLIGHT_CELLS = 0.05  # unless it is this small
 GAP_NEIGHBOURS = 4  # each way
-GAP_DOUBT = 2.0  # times the shake of those neighbours, for a move to overrule a timestamp
+GAP_DOUBT = 1.5  # times the shake of those neighbours, for a move to overrule a timestamp
 SLOWEST_FPS = 15.0  # a slower clip, such as a timelapse, is planned as if it played at this rate
 
 
@@ -28,10 +30,7 @@ class Shot:
         self.inverses = np.linalg.inv(self.transforms)
         self.confidences = np.array([motion.confidence for motion in motions])
         self.motions = motions
-        none = np.zeros(geometry.nodes.shape, np.float32)
-        self.residuals = np.array(
-            [none if motion.residual is None else motion.residual for motion in motions], np.float32
-        )
+        self.residuals = self._stacked([motion.residual for motion in motions])
         self.gaps_s = _borne_out(
             regular_gaps(np.diff([motion.time_s for motion in motions])), self.transforms[1:, :2, 2]
         )
@@ -50,16 +49,27 @@ class Shot:
         return missed
 
     @cached_property
+    def curves(self) -> NDArray[np.float32]:
+        return self._stacked([motion.curve for motion in self.motions])
+
+    @cached_property
     def thumbnails(self) -> NDArray[np.uint8]:
         return np.array([motion.thumbnail for motion in self.motions])
 
-    def follow(self, index: int, points: NDArray[Any], first: int, last: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def follow(
+        self, index: int, points: NDArray[Any], first: int, last: int, *, stiff: bool = False
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
         """Follow (count, 2) points of frame `index` through frames `first` to `last`.
 
         Returns two arrays (frames, count, 2): where they are, and how much of the way there was residual motion.
+        If `stiff`, only the residuals' curves count.
         """
-        points = np.ascontiguousarray(points, np.float64)
-        return _follow(points, index, first, last, self.transforms, self.inverses, self.residuals, self.geometry.limit)
+        points, fields = np.ascontiguousarray(points, np.float64), self.curves if stiff else self.residuals
+        return _follow(points, index, first, last, self.transforms, self.inverses, fields, self.geometry.limit)
+
+    def _stacked(self, fields: Sequence[Field | None]) -> NDArray[np.float32]:
+        none = np.zeros(self.geometry.nodes.shape, np.float32)
+        return np.array([none if field is None else field for field in fields], np.float32)
 
 
 def _borne_out(gaps_s: NDArray[np.float64], moves: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -108,6 +118,9 @@ def _follow(
                     x, y = _mapped(warp, x, y)
                 column, row = middle_x + x * scale_x, middle_y + y * scale_y
                 dx, dy = -step * bilinear(across, column, row), -step * bilinear(down, column, row)
+                for _ in range(INVERSIONS * (step > 0 and abs(dx * scale_x) + abs(dy * scale_y) > SLIGHT_CELLS)):
+                    u, v = column + dx * scale_x, row + dy * scale_y
+                    dx, dy = -bilinear(across, u, v), -bilinear(down, u, v)
                 x, y = (x + dx, y + dy) if step > 0 else _mapped(warp, x + dx, y + dy)
                 where[now + step, p, 0], where[now + step, p, 1] = x, y
                 strayed[now + step, p, 0], strayed[now + step, p, 1] = strayed[now, p, 0] + dx, strayed[now, p, 1] + dy

@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 from stabilize.core.geometry import PX
 from stabilize.core.rates import USUAL_FPS
 from stabilize.path.correction import Array, Basis
-from stabilize.path.shot import Shot
+from stabilize.path.shot import INVERSIONS, Shot
 
 SMOOTH_S = 0.053  # sigma of the Gaussian window, at the usual rate or above
+ROWS_SMOOTH_S = 0.1  # and of the one for a rolling shutter's part
+SHUTTER = (0.5, 1.0)  # the rows' jitter over that of the rest, at which they are freed of the limits below, and fully
+JUDGED_STEP = 5  # nodes
 REACH = 2.5  # sigmas
 MOST_PX = 2.0  # a larger local correction would bend faces
 MOST_OVERALL = 0.75 * PX  # and so would a larger RMS over the frame
@@ -25,16 +28,34 @@ def shake(shot: Shot, steps: Array, basis: Basis) -> Array:
 
 def wobble(shot: Shot, index: int, shaken: Array) -> NDArray[np.float32]:
     """Return (rows, columns, 2): at each node of one source frame, where to sample instead."""
-    nodes, (first, last, shares) = shot.geometry.nodes, window(shot, index)
-    _, strayed = shot.follow(index, nodes.reshape(-1, 2), first, last)
+    nodes, (first, last, shares) = shot.geometry.nodes, window(shot, index, SMOOTH_S)
+    strayed = shot.follow(index, nodes.reshape(-1, 2), first, last)[1]
+    rows: NDArray[np.float32] = np.zeros(nodes.shape, np.float32)
+    start, end, wide = window(shot, index, ROWS_SMOOTH_S)
+    if any(motion.curve is not None for motion in shot.motions[start + 1 : end + 1]):
+        stiff = shot.follow(index, nodes.reshape(-1, 2), start, end, stiff=True)[1]
+        near = stiff[first - start : last + 1 - start]
+        share = _shutter_share(near, strayed - near)
+        strayed -= share * near
+        rows = onward = (-share * np.tensordot(wide, stiff, 1)).reshape(nodes.shape).astype(np.float32)
+        for _ in range(INVERSIONS):
+            rows = shot.geometry.sample(onward, nodes + rows)
     field = limited(-np.tensordot(shares, strayed, 1), float(np.sqrt(shaken[first : last + 1].mean())), PX)
     field *= min(MOST_OVERALL / (np.linalg.norm(field) / np.sqrt(len(field)) + 1e-12), 1)
-    return np.asarray(field.reshape(nodes.shape), np.float32)
+    return np.asarray(rows + field.reshape(nodes.shape), np.float32)
 
 
-def window(shot: Shot, index: int) -> tuple[int, int, Array]:
+def _shutter_share(rows: Array, rest: Array) -> float:
+    """Return how far to believe that the rows' tracks are a shutter's. A subject leaves as much that fits no row."""
+    if len(rows) < 3:
+        return 0.0
+    own, other = (np.abs(np.diff(tracks[:, ::JUDGED_STEP], 2, axis=0)).mean() for tracks in (rows, rest))
+    return float(np.interp(own / (other + 1e-9), SHUTTER, (0, 1)))
+
+
+def window(shot: Shot, index: int, sigma_s: float = SMOOTH_S) -> tuple[int, int, Array]:
     """Return the first and last of the frames that smooth a frame's local motion, and each one's share."""
-    sigma_s = SMOOTH_S * max(USUAL_FPS / shot.fps, 1)
+    sigma_s *= max(USUAL_FPS / shot.fps, 1)
     reach = round(REACH * sigma_s * shot.fps)
     first, last = max(index - reach, 0), min(index + reach, shot.length - 1)
     return first, last, line_fit((shot.times_s[first : last + 1] - shot.times_s[index]) / sigma_s)

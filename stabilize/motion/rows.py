@@ -1,0 +1,90 @@
+"""Fitting a flow row by row. Under a rolling shutter each row has its own time, and so its own shift and roll."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.core.geometry import PX
+from stabilize.core.kernels import kernel
+
+Array = NDArray[np.float64]
+
+REFITS = 3
+NOISE = 0.15 * PX  # of one cell's flow
+# What these cost, as shares of a usual row's weight: a change between rows, a change of that change, and a shared term.
+SLOPE_COST, BEND_COST, SHARED_COST = 0.0005, 0.01, 0.003
+# From four rows to a node between them. It overshoots by what a mesh's straight lines will cut off each wave.
+MIDWAY = np.array([-0.14, 0.64, 0.64, -0.14])
+
+
+class RowFit(NamedTuple):
+    """The flow (across + scale * x + tilts @ (x * x, x * y), down + roll * x + bow * x * x).
+
+    Each row has its own `across`, `down` and `roll`. The other terms are shared, and stand for zoom and the lens.
+    """
+
+    rows: Array  # (rows, 3)
+    shared: Array  # (4,): scale, the two tilts and bow
+    miss: float  # the cells' mean distance from it
+
+    def at(self, nodes: Array) -> Array:
+        """Return the flow at the corners of the cells."""
+        padded = np.pad(self.rows, [(2, 2), (0, 0)], "reflect", reflect_type="odd")
+        rows = np.lib.stride_tricks.sliding_window_view(padded, len(MIDWAY), axis=0) @ MIDWAY
+        return _flow(rows, self.shared, nodes[0, :, 0].copy(), nodes[:, 0, 1].copy())
+
+
+def fitted(flow: Array, weights: Array, centres: Array) -> RowFit:
+    """Return the fit with about the least weighted sum of distances. `flow` and `centres` are (rows, columns, 2)."""
+    count, x, y = len(flow), centres[0, :, 0].copy(), centres[:, 0, 1].copy()
+    misses = np.zeros(weights.shape)
+    for _ in range(REFITS):
+        *systems, total = _equations(flow, weights / (misses + NOISE), x, y)
+        across, down = (
+            cv2.solve(system[:, :-1] + total / count * stiffness, system[:, -1:], flags=cv2.DECOMP_CHOLESKY)[1].ravel()
+            for system, stiffness in zip(systems, _stiffness(count), strict=True)
+        )
+        rows, shared = np.column_stack([across[:count], down[:-1].reshape(count, 2)]), np.r_[across[count:], down[-1]]
+        misses = np.abs((flow - _flow(rows, shared, x, y)).view(np.complex128)[..., 0])
+    return RowFit(rows, shared, float(np.average(misses, weights=weights)))
+
+
+@lru_cache
+def _stiffness(count: int) -> tuple[Array, Array]:
+    slope, bend = (np.diff(np.eye(count), order, axis=0) for order in (1, 2))
+    smooth = SLOPE_COST * slope.T @ slope + BEND_COST * bend.T @ bend + 1e-9 * np.eye(count)
+    across, down = SHARED_COST * np.eye(count + 3), SHARED_COST * np.eye(2 * count + 1)
+    across[:count, :count], down[:-1, :-1] = smooth, np.kron(smooth, np.eye(2))
+    return across, down
+
+
+@kernel
+def _equations(flow: Array, weights: Array, x: Array, y: Array) -> tuple[Array, Array, float]:
+    """Return the normal equations across and down, each with its right side as a last column, and all the weight."""
+    n = len(y)
+    across, down, total = np.zeros((n + 3, n + 4)), np.zeros((2 * n + 1, 2 * n + 2)), 0.0
+    for j in range(n):
+        firsts, seconds = (j, n, n + 1, n + 2, n + 3), (2 * j, 2 * j + 1, 2 * n, 2 * n + 1)
+        for i in range(len(x)):
+            weight, total = weights[j, i], total + weights[j, i]
+            first, second = (1.0, x[i], x[i] ** 2, x[i] * y[j], flow[j, i, 0]), (1.0, x[i], x[i] ** 2, flow[j, i, 1])
+            for a in range(4):
+                for b in range(5):
+                    across[firsts[a], firsts[b]] += weight * first[a] * first[b]
+            for a in range(3):
+                for b in range(4):
+                    down[seconds[a], seconds[b]] += weight * second[a] * second[b]
+    return across, down, total
+
+
+@kernel
+def _flow(rows: Array, shared: Array, x: Array, y: Array) -> Array:
+    flow = np.empty((len(y), len(x), 2))
+    for j in range(len(y)):
+        for i in range(len(x)):
+            flow[j, i, 0] = rows[j, 0] + x[i] * (shared[0] + shared[1] * x[i] + shared[2] * y[j])
+            flow[j, i, 1] = rows[j, 1] + x[i] * (rows[j, 2] + shared[3] * x[i])
+    return flow

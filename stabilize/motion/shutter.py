@@ -1,0 +1,91 @@
+"""Splitting a frame's motion in three: the camera's, the rolling shutter's, and the rest, such as parallax.
+
+The shutter's part is straight along every row and changes no width. It cannot bend a face sideways, so it may be
+corrected in full, and as quickly as it changes. The code speaks of rows; a picture read by columns is turned first.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from stabilize.core.geometry import PX, Geometry
+from stabilize.core.homography import Matrix, increment
+from stabilize.motion.record import Motion
+from stabilize.motion.residual import Cells
+from stabilize.motion.rows import Array, RowFit, fitted
+from stabilize.motion.shots import Link
+
+WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no texture
+WIDE_WEIGHT = 0.02
+LEAST_FLOW = (0.15 * PX, 0.3 * PX)  # the mean flows at which rows begin to be fitted, and count fully
+STRETCH_FRAMES, TRIAL_STEP = 15, 3  # the direction of readout is judged for so many at a time, on some of them
+CROSSWISE = 0.5  # a readout along the long side must leave less than this share of what the usual one leaves,
+CLEAR = 0.3  # and than this share of the flow
+KEYSTONE_STIFFNESS = 0.01  # the squared spread of the rows with texture at which half of a keystone is believed
+SWAP = np.eye(3)[[1, 0, 2]]
+
+
+def completed(measured: Iterable[tuple[Link, Cells | None]], geometry: Geometry) -> Iterator[Link]:
+    """Yield the links, with a `residual` and a `curve` for those whose remaining flow was measured."""
+    source, portrait = iter(measured), geometry.extent[1] > geometry.extent[0]
+    while stretch := list(islice(source, STRETCH_FRAMES)):
+        trials = [cells for _, cells in stretch if cells][::TRIAL_STEP]
+        # A sensor is read along its short side, unless the picture was cropped.
+        turned = portrait != (len(trials) > 1 and all(_crosswise(cells, geometry, portrait) for cells in trials))
+        for link, cells in stretch:
+            yield replace(link, motion=_split(link.motion, cells, geometry, turned)) if cells else link
+
+
+def _crosswise(cells: Cells, geometry: Geometry, portrait: bool) -> bool:
+    if cells.size < LEAST_FLOW[1]:
+        return False
+    miss = _fit(cells, geometry, not portrait).miss
+    return miss < CLEAR * cells.size and miss < CROSSWISE * _fit(cells, geometry, portrait).miss
+
+
+def _fit(cells: Cells, geometry: Geometry, turned: bool) -> RowFit:
+    centres = _turned(geometry.centres(*cells.weights.shape), turned)
+    return fitted(_turned(cells.flow, turned), cells.say.T.copy() if turned else cells.say, centres)
+
+
+def _split(motion: Motion, cells: Cells, geometry: Geometry, turned: bool) -> Motion:
+    nodes, share = geometry.nodes, float(np.interp(cells.size, LEAST_FLOW, (0, 1)))
+    if not share:
+        return replace(motion, residual=_at_nodes(cells.flow, cells.weights).astype(np.float16))
+    rows = share * _turned(_fit(cells, geometry, turned).at(_turned(nodes, turned)), turned)
+    whole = rows + _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights)
+    moved = cv2.perspectiveTransform(nodes + rows, motion.transform)
+    say = np.convolve(np.pad(cells.say.sum(axis=int(not turned)), 1, "edge"), [1, 1], "valid")
+    rigid = _without_rows(_turned(moved, turned), _turned(nodes, turned), say / say.sum())
+    transform = share * (SWAP @ rigid @ SWAP if turned else rigid) + (1 - share) * motion.transform
+    back = np.linalg.solve(transform, motion.transform)
+    residual, curve = (cv2.perspectiveTransform(nodes + flow, back) - nodes for flow in (whole, rows))
+    curve[..., int(turned)] = curve[..., int(turned)].mean(axis=int(not turned), keepdims=True)
+    return replace(motion, transform=transform, residual=residual.astype(np.float16), curve=curve.astype(np.float16))
+
+
+def _turned(field: Array, turned: bool) -> Array:
+    return np.ascontiguousarray(field.transpose(1, 0, 2)[..., ::-1]) if turned else field
+
+
+def _without_rows(moved: Array, nodes: Array, say: Array) -> Matrix:
+    """Return the homography of the rows' mean shift and roll, and of the zoom and perspective seen along them."""
+    x, y, (across, down) = nodes[0, :, 0], nodes[:, 0, 1], np.moveaxis(moved - nodes, 2, 0)
+    squares, heights = x * x - (x * x).mean(), y - say @ y
+    widths, tilt = across @ x / (x @ x), say @ across @ squares / (squares @ squares)
+    keystone = say @ (widths * heights) / (say @ heights**2 + KEYSTONE_STIFFNESS)
+    scale, roll = say @ (widths - keystone * y), say @ (down @ x / (x @ x) - tilt * y)
+    shift = say @ (across.mean(axis=1) + roll * y) - tilt * (x * x).mean()
+    drop = say @ (down.mean(axis=1) - scale * y - keystone * y * y)
+    return increment(np.array([shift, drop, roll, scale, 0, 0, tilt, keystone]))
+
+
+def _at_nodes(flow: Array, weights: Array) -> Array:
+    """Average the four cells around each node."""
+    sums = np.dstack([flow * weights[..., None], weights]).astype(np.float32)
+    near = cv2.blur(cv2.copyMakeBorder(sums, 0, 1, 0, 1, cv2.BORDER_REPLICATE), (2, 2), borderType=cv2.BORDER_REPLICATE)
+    sums = near + WIDE_WEIGHT * cv2.GaussianBlur(near, (0, 0), WIDE_SPREAD_CELLS)
+    return np.asarray(sums[..., :2] / sums[..., 2:])
