@@ -23,7 +23,8 @@ from stabilize.video.picture_format import PictureFormat
 from stabilize.video.source import VideoFile, conformed, frame_of
 
 COMPACT_CODECS = ("hevc", "vp9", "av1")
-GROWTH = 1.75  # the output's size to aim for, over the input's: the estimate errs, and the limit is 2
+# The trial's size to aim for, over the input's. The limit is 2, but stabilized pictures cost up to a third more.
+GROWTH = 1.4
 GENEROUS_BITS_PER_PIXEL = 0.3  # from here up, an input needs no trial
 TRIAL_FRAMES = 24
 FEWEST_TRIAL_FRAMES = 8
@@ -40,7 +41,9 @@ def within_size(encoding: Encoding, file: VideoFile, codec: av.Codec, written: P
     if len(own) < FEWEST_TRIAL_FRAMES:
         return encoding
     keys = max(sum(is_key for _, is_key in own), 1)
-    own_bytes = _total([size for size, _ in own[:TRIAL_FRAMES]], keys, len(own))
+    sizes = [size for size, _ in own]
+    # The trial's frames are the fair match, unless the input's encoder favoured them for following a key frame.
+    own_bytes = min(_total(sizes[:TRIAL_FRAMES], keys, len(own)), sum(sizes))
     if 8 * own_bytes / (len(own) * file.layout.width * file.layout.height) > GENEROUS_BITS_PER_PIXEL:
         return encoding
     trial = _trial(file, codec, written, encoding)
