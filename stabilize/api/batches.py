@@ -43,7 +43,7 @@ def run_many(
     _, _, encoding = parse_settings(settings)
     check_encoding(encoding)
     if is_batch(paths):
-        planned = plan_batch(paths, output, save_motion, analysis, overwrite=overwrite)
+        planned = plan_batch(paths, output, save_motion, analysis, encoding=encoding, overwrite=overwrite)
     else:
         motion, kept = (None if path is None else Path(path) for path in (save_motion, analysis))
         planned = [Job(paths[0], output_for(paths[0], output, encoding), motion, kept)]

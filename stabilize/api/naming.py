@@ -16,6 +16,7 @@ from stabilize.errors import InputError, OptionError, OutputError
 from stabilize.options import Encoding
 from stabilize.video.clips import names_folder
 from stabilize.video.containers import CONTAINERS
+from stabilize.video.encoders import editing_codecs
 from stabilize.video.finding import find_clips
 from stabilize.video.images import IMAGE_CODECS, images_in
 from stabilize.video.pipes import DASH, STDIN, STDOUT
@@ -23,6 +24,7 @@ from stabilize.video.pipes import DASH, STDIN, STDOUT
 MARK = "_stabilized"
 FRAMES_MARK = "_frames"  # for a sequence whose own name is taken by the folder of other outputs
 ANY_CONTAINER = ".mkv"  # for inputs whose own cannot be written: it holds most
+EDITING_CONTAINER = ".mov"  # for ProRes and DNxHR, where the input's own does not hold them
 MOTION_START = b'{"format_version"'  # how a file of saved motion begins
 
 
@@ -53,11 +55,11 @@ def output_for(clip: Path, output: StrPath | None, encoding: Encoding) -> Path:
     if clip == STDIN and (output is None or (_means_folder(output) and f".{encoding.codec}" not in IMAGE_CODECS)):
         raise OptionError("a piped video has no name to go by; give -o a file's name, or - for standard output")
     if output is None:
-        return _beside(clip)
+        return _beside(clip, encoding)
     if not _means_folder(output):
         return path
     if not (os.path.isdir(clip) or f".{encoding.codec}" in IMAGE_CODECS or os.path.isfile(path / "000001.png")):
-        return path / _writable(clip, Path(clip.name))
+        return path / _writable(clip, Path(clip.name), encoding)
     if not names_folder(path):  # A Path drops the slash, so only by existing does `take.v1` stay a folder.
         with writing(path):
             path.mkdir(parents=True, exist_ok=True)
@@ -75,14 +77,15 @@ def plan_batch(
     motion: StrPath | None,
     analysis: StrPath | None = None,
     *,
+    encoding: Encoding,
     overwrite: bool,
 ) -> list[Job]:
     """Return a job for each clip, keeping its path below the folder that it was found in."""
     if output is None:
-        jobs = _plan_beside(_gather(inputs, None), protected=inputs if overwrite else ())
+        jobs = _plan_beside(_gather(inputs, None), encoding, protected=inputs if overwrite else ())
     else:
         folder = _folder_named(output, CONTAINERS, "several clips need a folder")
-        jobs = _plan_into(folder, _gather(inputs, folder))
+        jobs = _plan_into(folder, _gather(inputs, folder), encoding)
     if motion is not None:
         folder = _folder_named(motion, (".json", ".csv"), "the motion of several clips needs a folder")
         names = shortened([_absolute(job.output) for job in jobs])
@@ -129,17 +132,20 @@ def _gather(inputs: Sequence[Path], folder: Path | None) -> dict[Path, Path]:
     return dict(found.values())
 
 
-def _plan_beside(clips: Iterable[Path], protected: Iterable[Path]) -> list[Job]:
+def _plan_beside(clips: Iterable[Path], encoding: Encoding, protected: Iterable[Path]) -> list[Job]:
     """Leave out the clips that are earlier outputs of the others. None of `protected` may be taken for one."""
-    jobs = _with_extensions_kept([Job(clip, _beside(clip)) for clip in clips])
+    jobs = _with_extensions_kept([Job(clip, _beside(clip, encoding)) for clip in clips])
     outputs = {_key(job.output) for job in jobs}
     for given in protected:
         if _key(given) in outputs:
             raise OutputError(f"{given} is an input, and another's output; leave it out, or name their folder")
+    for job in jobs:  # An earlier run may have had another codec.
+        plain = _beside(job.input, Encoding())
+        outputs |= {_key(plain), _key(plain.with_suffix(EDITING_CONTAINER))}
     return [job for job in jobs if _key(job.input) not in outputs]
 
 
-def _plan_into(folder: Path, found: dict[Path, Path]) -> list[Job]:
+def _plan_into(folder: Path, found: dict[Path, Path], encoding: Encoding) -> list[Job]:
     names = list(found.values())
     if len({_key(folder / name) for name in names}) < len(names):
         # Two cards with the same names: keep as much of their paths as tells them apart.
@@ -149,7 +155,7 @@ def _plan_into(folder: Path, found: dict[Path, Path]) -> list[Job]:
         name.with_name(name.name + FRAMES_MARK) if name.name and name in holding_others else name for name in names
     ]
     return _with_extensions_kept(
-        [Job(clip, folder / _writable(clip, name)) for clip, name in zip(found, names, strict=True)]
+        [Job(clip, folder / _writable(clip, name, encoding)) for clip, name in zip(found, names, strict=True)]
     )
 
 
@@ -157,7 +163,7 @@ def _with_extensions_kept(jobs: list[Job]) -> list[Job]:
     """a.dv and a.mod would both become a.mkv, so they keep their extensions too."""
     uses = Counter(_key(job.output) for job in jobs)
     return [
-        Job(job.input, job.output.with_suffix(job.input.suffix + ANY_CONTAINER))
+        Job(job.input, job.output.with_suffix(job.input.suffix + job.output.suffix))
         if uses[_key(job.output)] > 1 and job.output.suffix != job.input.suffix
         else job
         for job in jobs
@@ -188,17 +194,19 @@ def _files_of(clip: Path) -> list[Path]:
     return [clip]
 
 
-def _beside(clip: Path) -> Path:
+def _beside(clip: Path, encoding: Encoding) -> Path:
     clip = _named(clip)
     name = clip.name + MARK if os.path.isdir(clip) else clip.stem + MARK + clip.suffix
-    return _writable(clip, clip.with_name(name))
+    return _writable(clip, clip.with_name(name), encoding)
 
 
-def _writable(clip: Path, path: Path) -> Path:
-    """Return `path`, with an extension that can be written if the clip is a file."""
-    if os.path.isdir(clip) or path.suffix.lower() in CONTAINERS:
+def _writable(clip: Path, path: Path, encoding: Encoding) -> Path:
+    """Return `path`, with an extension that can be written, and holds any editing codec, if the clip is a file."""
+    kind, codecs = CONTAINERS.get(path.suffix.lower()), editing_codecs(encoding)
+    if os.path.isdir(clip) or (kind and (not codecs or set(codecs) & set(kind.video))):
         return path
-    return path.with_name(path.name + ANY_CONTAINER) if names_folder(path) else path.with_suffix(ANY_CONTAINER)
+    suffix = EDITING_CONTAINER if codecs else ANY_CONTAINER
+    return path.with_name(path.name + suffix) if names_folder(path) else path.with_suffix(suffix)
 
 
 def _named(path: Path) -> Path:

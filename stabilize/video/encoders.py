@@ -8,6 +8,7 @@ import av
 from stabilize.core.threads import CORES, at_low_priority
 from stabilize.errors import OptionError
 from stabilize.options import Encoding
+from stabilize.video.images import IMAGE_CODECS
 from stabilize.video.picture_format import PictureFormat
 from stabilize.video.profiles import PROFILES, asked_profile, codecs_with, profile_option
 from stabilize.video.written_format import DELIVERY, depth_of, is_hardware, takes
@@ -16,6 +17,7 @@ ENCODER_THREADS = min(CORES + 1, 16)  # each holds several frames; x265 needs fe
 X26X_PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow")
 X265_MIN_WIDTH, X265_MIN_HEIGHT = 64, 16  # pixels: it takes narrower pictures, and then corrupts its memory
 OTHER_NAMES = {"h265": "hevc", "x264": "h264", "x265": "hevc", "dnxhr": "dnxhd"}  # FFmpeg's, for what users type
+OTHER_NAMES |= {suffix.lstrip("."): codec for suffix, codec in IMAGE_CODECS.items()}
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,13 @@ def check_encoding(encoding: Encoding) -> None:
         asked_profile(codec.canonical_name if codec else codecs_with(encoding.profile)[0], encoding.profile)
     if codec and encoding.bitrate:
         _check_takes_bitrate(codec)
+
+
+def editing_codecs(encoding: Encoding) -> list[str]:
+    """Return those of ProRes and DNxHR that the settings ask for: both, for a profile that both have."""
+    if encoding.codec:
+        return [name for name in PROFILES if name == find_encoder(encoding.codec).canonical_name]
+    return [] if encoding.profile is None else codecs_with(encoding.profile)
 
 
 def choose_encoder(encoding: Encoding, own: PictureFormat, offered: tuple[str, ...], *, follow: bool) -> av.Codec:

@@ -40,7 +40,7 @@ def write_images(
     names = source.images if isinstance(source, ImageFolder) else None
     own_suffix = names[0].suffix if names else ".tif" if isinstance(source, TiffStack) else ".png"
     own = IMAGE_CODECS[own_suffix.lower()]
-    codec = _image_codec(encoding.codec or own)
+    codec = find_encoder(encoding.codec or own)
     suffixes = [own_suffix] if codec.name == own else [s for s, name in IMAGE_CODECS.items() if name == codec.name]
     if not suffixes:
         raise OptionError(f"a folder holds images, not {encoding.codec}; give {path} an extension, such as .mp4")
@@ -78,7 +78,7 @@ def write_stack(
     notify: Notify,
 ) -> Written:
     """Write a TIFF file with a page for each frame."""
-    codec = _image_codec(encoding.codec or "tiff")
+    codec = find_encoder(encoding.codec or "tiff")
     if codec.name != "tiff":
         raise OptionError(f"tiff files cannot hold {encoding.codec}; give {path} another extension")
     encoder = _ImageEncoder(
@@ -171,7 +171,3 @@ class _ImageEncoder:
         context = new_encoder(self._codec, self._written, self._encoding, threads=False)
         picture = self._thread.feeder.picture(frame)
         return bytes((context.encode(picture) + context.encode(None))[0])
-
-
-def _image_codec(name: str) -> av.Codec:
-    return find_encoder(IMAGE_CODECS.get(f".{name}", name))

@@ -95,7 +95,15 @@ def test_a_bad_value_gets_one_line_before_any_work(tmp_path, monkeypatch, cli, l
     assert set(tmp_path.iterdir()) == clips
 
 
-def test_a_batch_gives_every_clip_the_profile(tmp_path, unmoved):
-    clips = [make_clip(tmp_path / name) for name in ("a.mov", "b.mov")]
-    outcomes = stabilize.run_many(clips, tmp_path / "done", profile="lt")
-    assert [profile_of(outcome.result.output)[1] for outcome in outcomes] == ["LT", "LT"]
+def test_a_batch_gives_every_clip_the_profile_in_a_file_that_holds_it(tmp_path, unmoved):
+    clips = [make_clip(tmp_path / name) for name in ("a.mov", "a.mp4", "b.mkv", "c.ts")]
+    outputs = [outcome.result.output for outcome in stabilize.run_many(clips, tmp_path / "done", profile="lt")]
+    assert sorted(output.name for output in outputs) == ["a.mov", "a.mp4.mov", "b.mkv", "c.mov"]
+    assert {profile_of(output)[1] for output in outputs} == {"LT"}
+
+
+def test_outputs_in_one_codec_are_no_inputs_for_a_run_in_another(tmp_path, unmoved):
+    make_clip(tmp_path / "a.mp4")
+    for settings in ({}, {"codec": "prores"}, {}):
+        list(stabilize.run_many([tmp_path], **settings))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.mp4", "a_stabilized.mov", "a_stabilized.mp4"]
