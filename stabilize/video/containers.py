@@ -1,6 +1,7 @@
 """The kinds of file that can be written, and what each of them holds."""
 
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from pathlib import Path
 
 from stabilize.errors import OutputError
@@ -20,6 +21,7 @@ class Container:
     text: str | None = None  # the codec for subtitles that cannot be copied
     tags: tuple[str, ...] | None = ()  # the file's tags that it holds; None for any
     sample_rates: tuple[int, ...] = ()  # the only ones that it holds, if it is particular
+    frame_rates: tuple[Fraction, ...] = ()  # likewise
     rotates: bool = False  # has a display matrix
     square_pixels: bool = False  # has no pixel aspect
     states_colour: bool = False  # has tags for it, whatever the codec
@@ -83,6 +85,8 @@ AVI = Container(
     tags=("title", "artist", "comment", "copyright", "date", "genre"),
     constant_rate=True,
 )
+FILM_RATES = (24, 30, 48, 60, 72, 90, 96, 120)  # a second; each has a twin that is 0.1% slower
+BROADCAST_RATES = (*map(Fraction, (25, 50, 75, 100, *FILM_RATES)), *(Fraction(1000 * n, 1001) for n in FILM_RATES))
 MXF = Container(
     "mxf",
     ("h264", "mpeg2video", "prores", "dnxhd"),
@@ -90,6 +94,7 @@ MXF = Container(
     ("pcm_s16le", "pcm_s24le"),
     tags=None,
     sample_rates=(48_000,),
+    frame_rates=BROADCAST_RATES,
     states_colour=True,
     timecode=True,
     constant_rate=True,

@@ -31,6 +31,9 @@ class VideoTrack:
         self._output, self._signal = output, signal
         self.zero_s = Fraction(0)  # taken off every time
         period = signal.period
+        if kind.frame_rates and 1 / period not in kind.frame_rates:
+            rate = f"{float(signal.rate):.4g} frames a second"
+            raise OptionError(f"{kind.muxer} files need a broadcast rate, such as 25 or 29.97, not {rate}; try .mov")
         self._tick = period if kind.constant_rate else signal.time_base
         self._step = max(round(period / self._tick), 1)
         self._times: dict[int, int] = {}  # in ticks, by frame number, until no packet can need them

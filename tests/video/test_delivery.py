@@ -107,3 +107,10 @@ def test_outputs_in_one_codec_are_no_inputs_for_a_run_in_another(tmp_path, unmov
     for settings in ({}, {"codec": "prores"}, {}):
         list(stabilize.run_many([tmp_path], **settings))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.mp4", "a_stabilized.mov", "a_stabilized.mp4"]
+
+
+def test_mxf_names_a_frame_rate_that_it_cannot_hold(tmp_path, rewrite):
+    frames = rewrite(make_clip(tmp_path / "in.mp4", shaken(2, DNXHR_SIZE)), "frames").output
+    assert rewrite(frames, "a.mxf", profile="lb", fps=23.976).frames == 2
+    with pytest.raises(stabilize.OptionError, match=r"need a broadcast rate, .* not 27\.6 frames a second"):
+        rewrite(frames, "b.mxf", profile="lb", fps=27.6)
