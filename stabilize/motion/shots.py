@@ -70,7 +70,8 @@ def _linked(frames: Iterator[Voted], consensus: Consensus, fps: float) -> Iterat
             frame = across
         if match.confidence:
             yield link(frame, "moved", match)
-            whip_frames = bridged if np.abs(match.warp[:2, 2]).max() > WHIP_SPEED * frame_share(fps) else 0
+            whipped = np.abs(match.warp[:2, 2]).max() > WHIP_SPEED * frame_share(fps)
+            whip_frames = bridged if whipped else max(whip_frames - 1, 0)
         else:
             consensus.forget()
             yield link(frame, "moved" if whip_frames else "first")

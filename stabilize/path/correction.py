@@ -18,6 +18,11 @@ ACROSS, DOWN, ROTATION, SCALE, STRETCH, SHEAR, TILT_ACROSS, TILT_DOWN, ZOOM = ra
 COUNT = 9
 
 
+def enlargement(corrections: Array) -> Array:
+    """Return the factors by which corrections (..., 9) enlarge the picture."""
+    return np.asarray(1 / (1 + (corrections[..., SCALE] - corrections[..., ZOOM]) * PX))
+
+
 class Basis:
     """The nine parameters for one frame shape."""
 
@@ -40,7 +45,10 @@ class Basis:
 
     def matrices(self, corrections: Array) -> Matrix:
         """Return (..., 3, 3) for (..., 9)."""
-        return increment(corrections @ self.mixing * PX)
+        matrices = increment(corrections @ self.mixing * PX)
+        # The shift comes after the perspective, or the picture's width would change with their product.
+        matrices[..., :2, :2] += matrices[..., :2, 2:] * matrices[..., 2:, :2]
+        return matrices
 
     def fitted(self, displacements: NDArray[Any]) -> Array:
         """Return the corrections (..., 9), without zoom, nearest to node displacements (..., rows, columns, 2)."""
@@ -53,4 +61,6 @@ class Basis:
         path[:, :, :2] /= 1 - corrections[:, ZOOM, None, None] * PX
         moves = np.linalg.solve(path[:-1], transforms[1:] @ path[1:])
         moves = moves / moves[:, 2:, 2:] - np.eye(3)
-        return np.column_stack([moves.reshape(-1, 9) @ self._read / PX, np.diff(corrections[:, ZOOM])])
+        steps = np.column_stack([moves.reshape(-1, 9) @ self._read / PX, np.diff(corrections[:, ZOOM])])
+        steps[:, ROTATION:ZOOM] *= 1 - corrections[1:, ZOOM, None] * PX  # to the corrections' own units
+        return steps

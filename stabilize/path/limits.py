@@ -13,6 +13,7 @@ MAX_TILT = 0.12  # of the two perspective terms
 SHAPE_RATE = 0.008  # the share by which the picture's width, height, shear or tilt may change in a usual frame
 CROP_ZOOM_RATE = 0.003  # a second
 PERSPECTIVE = 0.7  # the most tilt that turning the camera gives, as a share of the shift: a view of 80 degrees
+FRAMING_PLAY = 0.005  # the share by which a cropped picture's size may differ from its zoom's
 READOUT = 1.0  # the longest that a rolling shutter takes, as a share of a frame's time
 
 
@@ -25,6 +26,16 @@ def sizes(length: int, max_zoom: float) -> Limits:
     rows[-1, [ZOOM, SCALE]] = 1, -1
     room = np.array([MAX_STRETCH] * 8 + [MAX_TILT] * 4 + [1 - 1 / max_zoom + 1e-5]) / PX
     return Limits(rows, np.tile(room, (length, 1)))
+
+
+def framing(shot: Shot) -> Limits:
+    """Return the limits that keep the scale from breathing in the place of a steady zoom.
+
+    They are on the picture's length along its rows, which a rolling shutter leaves alone.
+    """
+    row = np.zeros(COUNT)
+    row[[SCALE, STRETCH]] = 1, 1 if shot.geometry.extent[1] <= shot.geometry.extent[0] else -1
+    return Limits(np.array([row, -row]), np.full((shot.length, 2), FRAMING_PLAY / PX))
 
 
 def rates(shot: Shot, steps: Array, *, crop: bool) -> Limits:

@@ -4,7 +4,7 @@ import numpy as np
 
 from stabilize.core.rates import frames_in
 from stabilize.motion.shake import around, trembles, turns_back
-from stabilize.path.correction import STRETCH, Array, Basis
+from stabilize.path.correction import STRETCH, Array, Basis, enlargement
 from stabilize.path.shot import Shot
 
 SHAKE_REACH_S = 1.5  # the path is smoothed this far to either side of any shake
@@ -31,6 +31,14 @@ def helping(shot: Shot) -> Array:
     before, after = around(_jitters(shot), frames_in(JUDGED_S, shot.fps), "reflect").mean(axis=-1).T
     helps = np.interp((after - before) / (before + JITTER_FLOOR_PX), HARM, (1, 0))
     return _faded(around(helps, frames_in(FADE_S, shot.fps)).min(axis=-1), shot)
+
+
+def jitter_left(shot: Shot, basis: Basis, corrections: Array) -> Array:
+    """Return the jitter that each frame is expected to show once corrected, in pixels; 0 where that is not known."""
+    speeds = basis.steps(corrections, shot.transforms) * (shot.usual_s / shot.gaps_s)[:, None]
+    measured = np.minimum(shot.confidences[1:-1], shot.confidences[2:]) > 0
+    path = np.pad((np.diff(speeds, axis=0) + shot.missed[1:-1]) ** 2 @ basis.mass * measured, 1)
+    return np.asarray(np.sqrt(path + _jitters(shot)[:, 1] ** 2) * enlargement(corrections))
 
 
 def _jitters(shot: Shot) -> Array:

@@ -4,7 +4,7 @@ A shot is planned in overlapping windows, each starting from the corrections tha
 and time a frame therefore do not depend on the clip's length.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,9 +20,9 @@ from stabilize.motion.record import Motion, by_shot, with_followers
 from stabilize.options import Options
 from stabilize.path import limits
 from stabilize.path.borders import FREE_DEPTH, MAX_DEPTH, EdgeProbes, Seams
-from stabilize.path.correction import COUNT, ZOOM, Array, Basis
+from stabilize.path.correction import COUNT, Array, Basis, enlargement
 from stabilize.path.lock import locked
-from stabilize.path.need import helping, shaking
+from stabilize.path.need import helping, jitter_left, shaking
 from stabilize.path.plan import Mesh, Plan, donor_reach
 from stabilize.path.quadratic import Limits
 from stabilize.path.shot import SLOWEST_FPS, Shot
@@ -39,6 +39,9 @@ CROP_LOOK_AHEAD_S = 30.0  # to choose a framing that lasts
 LOCK_MARGIN = 0.5  # of the border, kept back when a lock chooses its zoom with more of the shot still to come
 WINDOW_FRAMES = 60  # settled at a time, at least
 CONTEXT_S = 0.5  # no frame's wobble or donors depend on one further away
+WEIGHED_ZOOM = 1.1  # beyond this, a lesser zoom is tried too:
+ZOOM_STEP = 0.65  # this power of it,
+WORTH_PX = 0.03  # which must leave this much less jitter
 GIVE_UP_S = 0.5  # if no path is found, the correction fades out in this time
 
 
@@ -107,7 +110,7 @@ class _Planner:
     def _plan(self, motion: Motion, correction: Array) -> Plan:
         matrix = self.basis.matrices(correction)
         mesh = np.asarray(cv2.perspectiveTransform(self.geometry.nodes, matrix))
-        return Plan(motion, matrix, mesh, zoom=1 / (1 - correction[ZOOM] * PX))
+        return Plan(motion, matrix, mesh, zoom=float(enlargement(correction)))
 
     def _path(self, shot: Shot, keys: list[_Key], settled: Array, *, whole: bool) -> Array:
         """Return the corrections of all the keys."""
@@ -118,6 +121,7 @@ class _Planner:
         self._survey(shot, keys, steps, need)
         margin = LOCK_MARGIN if options.path == "lock" and not len(settled) and not whole else 0
         bounds = [self._borders(keys, margin), limits.sizes(shot.length, options.zoom_limit)]
+        bounds += [limits.framing(shot)] * (options.borders == "crop" and options.path != "lock")
         rates = limits.rates(shot, steps, crop=options.borders == "crop")
 
         def solved(target: TargetPath | None = None) -> Array:
@@ -125,7 +129,7 @@ class _Planner:
             # What is settled can leave no slow way back within the borders.
             for tried in ([*bounds, rates], bounds):
                 if (corrections := solve(limits=tried)) is not None:
-                    return corrections
+                    return self._least_enlarged(shot, corrections, lambda more: solve(limits=[*tried, more]))  # noqa: B023
             return _given_up(settled, shot)
 
         if proposed:
@@ -137,6 +141,16 @@ class _Planner:
 
             return solved(cinema(shot, basis, bounds, solved(), len(settled)))
         return solved(locked(shot, steps, basis) if options.path == "lock" else None)
+
+    def _least_enlarged(self, shot: Shot, corrections: Array, solve: Callable[[Limits], Array | None]) -> Array:
+        """Zoom less while that is steadier: a zoom enlarges the jitter that is left, which the solver cannot weigh."""
+        left_px = jitter_left(shot, self.basis, corrections).mean()
+        while (zoom := enlargement(corrections).max()) > WEIGHED_ZOOM and left_px > WORTH_PX:
+            less = solve(limits.sizes(shot.length, zoom**ZOOM_STEP))
+            if less is None or (then_px := jitter_left(shot, self.basis, less).mean()) > left_px - WORTH_PX:
+                break
+            corrections, left_px = less, then_px
+        return corrections
 
     def _survey(self, shot: Shot, keys: list[_Key], steps: Array, need: Array) -> None:
         """Find each key's local correction and seams, unless an earlier window held all that they depend on."""
@@ -169,7 +183,11 @@ class _Planner:
                 row -= (key.local.reshape(-1, 2)[probes.nodes] * probes.normals).sum(axis=-1)
         # Some correction must always be allowed, whatever the local one asks.
         least = FREE_DEPTH / 2 - (1 - 1 / self.options.zoom_limit) * probes.edges / 2
-        return Limits(self.basis.along(probes.points, probes.normals), np.maximum(room, least) / PX)
+        return Limits(
+            self.basis.along(probes.points, probes.normals),
+            np.maximum(room, least) / PX,
+            true_sides=lambda x: probes.beyond(transformed(self.basis.matrices(x), probes.points)) / PX,
+        )
 
 
 def _given_up(settled: Array, shot: Shot) -> Array:

@@ -15,10 +15,10 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 
 Array = NDArray[np.float64]
 
-ROUNDS = 3  # of the limits, at most
-RELINEARISED = 4  # times in each round that the terms' offsets follow the solution
-SETTLED = 1.0  # a round that changes the limits' effect by less is the last
+ROUNDS = 6  # at most
+SETTLED = 1.0  # a round that changes the solution by less is the last
 SLACK = 1e-3  # by which a limit may be passed
+TRUE_SLACK = 0.2  # and a non-linear one
 ITERATIONS = 150
 
 
@@ -35,6 +35,11 @@ class Limits(NamedTuple):
     rows: Array  # (count, variables)
     room: Array  # (length - order, count)
     order: int = 0
+    true_sides: Callable[[Array], Array] | None = None  # of an x, where x @ rows.T only comes near them
+
+    def room_about(self, x: Array) -> Array:
+        """Return the room with which the linear limits agree with the true ones at x."""
+        return self.room + x @ self.rows.T - self.true_sides(x) if self.true_sides else self.room
 
     def matrix(self) -> sparse.csr_array:
         """Return the left side for x as one column."""
@@ -52,7 +57,8 @@ def minimise(
     """Return the x (length, variables) with the least sum of terms within the limits, or None if none was found.
 
     Where it is not `free`, x stays at `start`. `offsets` gives each term's offsets about an x, which lets the terms be
-    slightly non-linear.
+    slightly non-linear. It is asked only about solutions within the limits: far beyond them the rounds would diverge.
+    Of the rounds that keep to the true limits, the one with the least true sum is returned.
     """
     columns, x = np.flatnonzero(free), start.copy()
     rows = sparse.kron(
@@ -64,26 +70,31 @@ def minimise(
     factor = cholesky_banded(_bands(hessian), lower=True, check_finite=False)
     held = rows @ np.where(free, 0, start).ravel()
     sides = sparse.vstack([limit.matrix() for limit in limits], format="csr")
-    room = np.concatenate([limit.room.ravel() for limit in limits]) - sides @ np.where(free, 0, start).ravel()
-    sides = sides[:, columns]
-    binding = np.diff(sides.indptr) > 0
-    sides, room = sides[binding], room[binding]
+    taken = sides @ np.where(free, 0, start).ravel()
+    binding = np.diff(sides[:, columns].indptr) > 0
+    sides = sides[binding][:, columns]
+
+    def about(x: Array) -> tuple[Array, Array]:
+        room = np.concatenate([limit.room_about(x).ravel() for limit in limits]) - taken
+        return np.concatenate(offsets(x)).ravel(), room[binding]
+
     # Costs are stated midway, as a ratio, between those of the slowest change and of the quickest.
     scale = 1 / np.sqrt(hessian.diagonal().max() * terms[0].weights.min())
-    forced = np.zeros(len(columns))
+    (constants, room), found, least = about(x), None, (np.inf, np.inf)
     for _ in range(ROUNDS):
-        for _ in range(RELINEARISED):
-            constants = held + np.concatenate([offset.ravel() for offset in offsets(x)])
-            best = -cho_solve_banded((factor, True), pulled @ constants, check_finite=False)
-            x.flat[columns] = best + forced
-        before, change = forced, _least_change(hessian * scale, sides, room - sides @ best)
-        if change is None:
-            return None
-        forced = change
-        x.flat[columns] = best + forced
-        if np.abs(forced - before).max() < SETTLED:
+        best = -cho_solve_banded((factor, True), pulled @ (held + constants), check_finite=False)
+        forced = _least_change(hessian * scale, sides, room - sides @ best)
+        if forced is None:
             break
-    return x
+        change = np.abs(best + forced - x.flat[columns]).max()
+        x.flat[columns] = best + forced
+        constants, room = about(x)
+        passed = (sides @ x.flat[columns] - room).max(initial=TRUE_SLACK)
+        if (faults := (passed, weights @ (rows @ x.ravel() + constants) ** 2)) < least:
+            found, least = x.copy(), faults
+        if change < SETTLED:
+            break
+    return found
 
 
 def _least_change(hessian: sparse.csc_array, sides: sparse.csr_array, room: Array) -> Array | None:

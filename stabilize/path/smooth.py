@@ -18,7 +18,7 @@ from stabilize.path.shot import Shot
 MOST_SMOOTH_FRAMES = 600  # the fourth power of more would use up a float's precision
 MOST_WEIGHT = 1e12
 SHAPE_PACE_S = 0.17  # stretch, shear and perspective follow the camera within this time, or the picture would deform
-FAST_PAN = 400.0  # pixels a second: from here on the path gives way, or a whip pan would pull on it seconds ahead
+FAST_PAN = 250.0  # pixels a second: any more speed is followed, or a whip pan would pull on the path seconds ahead
 PAN_WINDOW_S = 0.15
 ZOOM_COST = 4.0  # against a correction of the same size
 ZOOM_PACE_S = {"fill": 2.0, "black": 2.0, "crop": 60.0}
@@ -67,9 +67,8 @@ def solve_path(
 
     before, after = 1 / gaps[:-1], 1 / gaps[1:]
     taps = np.column_stack([before, -before - after, after]) / spans[1:-1, None]
-    moves = basis.steps(np.zeros((length, COUNT)), shot.transforms) - followed
-    pan = np.hypot(*cv2.GaussianBlur(moves[:, :2] / shot.gaps_s[:, None], (1, 0), PAN_WINDOW_S * shot.fps).T) / FAST_PAN
-    steadiness = smooth**4 / (1 + (pan[1:] * pan[:-1]) ** 2) + firmness[1:-1] * (EASE * smooth) ** 2
+    followed = followed + _whip_pans(basis.steps(np.zeros((length, COUNT)), shot.transforms) - followed, shot)
+    steadiness = smooth**4 + firmness[1:-1] * (EASE * smooth) ** 2
     acceleration = Term(taps, np.outer(spans[1:-1] * np.minimum(steadiness, MOST_WEIGHT), basis.mass))
 
     known = ((shot.confidences > 0) * need)[1:, None]
@@ -87,3 +86,10 @@ def solve_path(
     free[:, SCALE:ZOOM] &= not options.rigid
     terms = [size, speed, acceleration][: 2 + (length > 2)]
     return minimise(terms, lambda x: offsets(x)[: len(terms)], limits, start, free)
+
+
+def _whip_pans(steps: Array, shot: Shot) -> Array:
+    """Return the part of the camera's steps that is too fast to resist, without its shake."""
+    speeds = cv2.GaussianBlur(steps / shot.gaps_s[:, None], (1, 0), PAN_WINDOW_S * shot.fps)
+    excess = 1 - FAST_PAN / np.maximum(np.hypot(*speeds[:, :2].T), FAST_PAN)
+    return np.asarray(speeds * (excess * shot.gaps_s)[:, None])
