@@ -17,7 +17,7 @@ CRISP = 0.45  # half-way between pixels this is Keys' cubic with a = -0.9, which
 NEUTRAL = 1 / 4  # Lagrange's cubic: softer, but it amplifies no frequency, so it can be repeated
 
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-PATCH = LANES + 3  # columns that eight pixels' taps span
+PATCH = LANES + 3  # columns that the taps of one vector of pixels span
 
 
 def paint(
@@ -49,6 +49,11 @@ def flat(plane: Plane) -> tuple[Plane, int]:
     stride = plane.strides[0] // plane.itemsize
     length = (plane.shape[0] - 1) * stride + plane.shape[1]
     return np.lib.stride_tricks.as_strided(plane, (length,), (plane.itemsize,), writeable=False), stride
+
+
+@inlined
+def _clamped(index: int, size: int) -> int:
+    return min(max(index, 0), size - 1)
 
 
 @inlined
@@ -112,16 +117,21 @@ def _paint(
                 while x < end:
                     whole = np.floor(u[np.uint64(x)]), np.floor(v[np.uint64(x)])
                     tap_x, tap_y = x + int(whole[0]) - 1, y + int(whole[1]) - 1
-                    if 0 <= tap_x <= width - PATCH and 0 <= tap_y <= height - 4:
-                        at = tap_y * stride + tap_x
-                        starts = (at, at + stride, at + 2 * stride, at + 3 * stride)
-                        x += max(bicubic(source, starts, u, v, whole, levels, line, x), 1)
+                    starts = (
+                        _clamped(tap_y, height) * stride + tap_x,
+                        _clamped(tap_y + 1, height) * stride + tap_x,
+                        _clamped(tap_y + 2, height) * stride + tap_x,
+                        _clamped(tap_y + 3, height) * stride + tap_x,
+                    )
+                    if 0 <= tap_x <= width - PATCH:
+                        count = min(end - x, width - PATCH - tap_x + 1)
+                        x += bicubic(source, starts, u, v, whole, levels, line, x, count)
                         continue
                     for j in range(4):
-                        at = min(max(tap_y + j, 0), height - 1) * stride
                         for k in range(PATCH):
-                            patch[np.uint64(j * PATCH + k)] = source[np.uint64(at + min(max(tap_x + k, 0), width - 1))]
-                    x += max(bicubic(patch, (0, PATCH, 2 * PATCH, 3 * PATCH), u, v, whole, levels, line, x), 1)
+                            at = starts[j] - tap_x + _clamped(tap_x + k, width)
+                            patch[np.uint64(j * PATCH + k)] = source[np.uint64(at)]
+                    x += bicubic(patch, (0, PATCH, 2 * PATCH, 3 * PATCH), u, v, whole, levels, line, x, 1)
                 if mode == REPLACE:
                     for i in span:
                         out[i] = line[i]

@@ -49,20 +49,26 @@ class Vector:
         return Vector(self.builder, self.builder.select(keep, self.value, bound.value))
 
 
-def _interpolate(taps: list[Vector], t: Vector, crispness: Vector) -> Vector:
-    """The value a fraction `t` of the way from the second of four taps to the third."""
+def _weights(t: Vector, crispness: Vector) -> list[Vector]:
+    """The weights of four taps, for a place a fraction `t` of the way from the second to the third."""
     even = t - t * t
     odd = even - even * t * 2.0
-    outer, inner = odd * OUTER_ODD, odd * INNER_ODD
+    outer, inner = odd * OUTER_ODD, odd * INNER_ODD + t * -1.0
     even = even * crispness
-    weights = (even * -1.0 - outer, even + inner - t + 1.0, even - inner + t, outer - even)
+    return [even * -1.0 - outer, even + inner + 1.0, even - inner, outer - even]
+
+
+def _weighted(taps: list[Vector], weights: list[Vector]) -> Vector:
     return taps[0] * weights[0] + taps[1] * weights[1] + taps[2] * weights[2] + taps[3] * weights[3]
 
 
 @intrinsic
-def bicubic(_: Any, source: Any, rows: Any, u: Any, v: Any, whole: Any, levels: Any, line: Any, at: Any) -> Any:
-    """Write eight pixels to `line[at:]`, and return how many are right: those before the whole offset changes.
+def bicubic(
+    _: Any, source: Any, rows: Any, u: Any, v: Any, whole: Any, levels: Any, line: Any, at: Any, count: Any
+) -> Any:
+    """Write pixels to `line[at:]` until the whole offset changes, and return how many are right: at least one.
 
+    They are written a vector at a time, and no vector starts `count` or more pixels on.
     `rows` are the four indices in `source` where the first pixel's rows of taps begin. `u` and `v` are the float32
     shifts, across and down, along the line; `whole` is their floor at `at`. `levels` are float32: a gain, an offset,
     the largest whole value allowed and the kernel's crispness.
@@ -70,29 +76,31 @@ def bicubic(_: Any, source: Any, rows: Any, u: Any, v: Any, whole: Any, levels: 
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         samples = ir.VectorType(context.get_data_type(source.dtype), LANES)
-        words, mask = ir.VectorType(ir.IntType(32), LANES), ir.IntType(LANES)
+        words, mask, index = ir.VectorType(ir.IntType(32), LANES), ir.IntType(LANES), ir.IntType(64)
+        gain, offset, peak, crispness = (Vector(builder, builder.extract_value(arguments[5], n)) for n in range(4))
+        # A loop with a fixed step lets the processor start on the next vector before this one's test is known.
+        before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(loop)
+        builder.position_at_end(loop)
+        done = builder.phi(index)
 
-        def pointer(kind: Any, array: Any, index: Any, vector: ir.VectorType) -> Any:
+        def pointer(kind: Any, array: Any, start: Any, vector: ir.VectorType) -> Any:
             data = context.make_array(kind)(context, builder, array).data
-            return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+            return builder.bitcast(builder.gep(data, [builder.add(start, done)]), vector.as_pointer())
 
         def taps(row: int, column: int) -> Vector:
-            start = builder.extract_value(arguments[1], row)
-            loaded = builder.load(
-                pointer(source, arguments[0], builder.add(start, start.type(column)), samples), align=1
-            )
+            start = builder.add(builder.extract_value(arguments[1], row), index(column))
+            loaded = builder.load(pointer(source, arguments[0], start, samples), align=1)
             return Vector(builder, loaded if samples == FLOATS else builder.sitofp(builder.zext(loaded, words), FLOATS))
 
         def fraction(axis: int) -> Vector:
-            shift = pointer(u, arguments[2 + axis], arguments[7], FLOATS)
-            return Vector(builder, builder.load(shift, align=1)) - Vector(
-                builder, builder.extract_value(arguments[4], axis)
-            )
+            shift = builder.load(pointer(u, arguments[2 + axis], arguments[7], FLOATS), align=1)
+            return Vector(builder, shift) - Vector(builder, builder.extract_value(arguments[4], axis))
 
         x, y = fraction(0), fraction(1)
-        gain, offset, peak, crispness = (Vector(builder, builder.extract_value(arguments[5], n)) for n in range(4))
-        across = [_interpolate([taps(row, column) for column in range(4)], x, crispness) for row in range(4)]
-        value = _interpolate(across, y, crispness) * gain + offset
+        weights = _weights(x, crispness)
+        across = [_weighted([taps(row, column) for column in range(4)], weights) for row in range(4)]
+        value = _weighted(across, _weights(y, crispness)) * gain + offset
         result = value.value
         if samples != FLOATS:
             value = (value + 0.5).limited(">", Vector(builder, 0.0)).limited("<", peak)
@@ -100,6 +108,13 @@ def bicubic(_: Any, source: Any, rows: Any, u: Any, v: Any, whole: Any, levels: 
         builder.store(result, pointer(line, arguments[6], arguments[7], samples), align=1)
         inside = (x - x * x).limited("<", y - y * y)  # negative where a fraction has left 0 to 1
         wrong = builder.bitcast(builder.fcmp_ordered("<", inside.value, Vector(builder, -SLACK).value), mask)
-        return builder.zext(builder.cttz(wrong, ir.IntType(1)(0)), ir.IntType(64))
+        following = builder.add(done, index(LANES))
+        done.add_incoming(index(0), before)
+        done.add_incoming(following, loop)
+        more = builder.icmp_signed("<", following, arguments[8])
+        builder.cbranch(builder.and_(more, builder.icmp_unsigned("==", wrong, mask(0))), loop, after)
+        builder.position_at_end(after)
+        right = builder.add(done, builder.zext(builder.cttz(wrong, ir.IntType(1)(0)), index))
+        return builder.select(builder.icmp_signed(">", right, index(0)), right, index(1))
 
-    return types.int64(source, rows, u, v, whole, levels, line, at), generate
+    return types.int64(source, rows, u, v, whole, levels, line, at, types.int64), generate
