@@ -35,6 +35,11 @@ class Layout:
         return (full, *colour) + (full,) * self.alpha
 
     @property
+    def frame_bytes(self) -> float:
+        """The memory that a frame's samples take."""
+        return sum(self.width * self.height / (across * down) for across, down in self.steps) * (1 + (self.depth > 8))
+
+    @property
     def peak(self) -> int:
         """The largest sample value."""
         return (1 << self.depth) - 1

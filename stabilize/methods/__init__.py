@@ -14,6 +14,7 @@ from stabilize.motion.record import Motion
 from stabilize.options import Options
 from stabilize.path.plan import Plan
 from stabilize.video.bars import Box, Inset, find_picture
+from stabilize.video.sharing import shared
 
 MODULES = {"guided": "guided", "blind": "blind.method", "dgp": "dgp.method"}
 
@@ -46,6 +47,7 @@ def stabilized(
         picture = Inset(analysis.checked(clip), analysis.box)
         motions = counted(analysis.motions(), progress, "planning", analysis.frames)
     else:
+        clip = shared(clip)
         picture = Inset(clip, find_picture(clip, progress))
         motions = _measured(method, picture, options, progress, anchored=options.path == "lock")
 
@@ -55,7 +57,7 @@ def stabilized(
                 on_plan(number, plan, picture.box)
             yield plan
 
-    return picture.restored(method.render(picture, plans(), options, progress))
+    return picture.restored(lambda inset: method.render(inset, plans(), options, progress))
 
 
 def analysed(clip: Clip, options: Options, progress: Progress, path: Path, *, overwrite: bool = False) -> Analysis:

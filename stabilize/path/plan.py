@@ -35,6 +35,5 @@ def donor_reach(layout: Layout, fps: float, options: Options) -> int:
     """Return how many frames away a donor may be."""
     if options.borders != "fill":
         return 0
-    samples = sum(layout.width * layout.height / (across * down) for across, down in layout.steps)
-    affordable = int(FILL_BYTES / (samples * (1 if layout.depth == 8 else 2)) / 2)
+    affordable = int(FILL_BYTES / layout.frame_bytes / 2)
     return min(frames_in(DONOR_REACH_S, fps), MOST_DONOR_FRAMES, affordable)

@@ -1,6 +1,6 @@
 """Letterbox and pillarbox bars: finding them, and stabilizing only the picture between them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from math import ceil
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from stabilize.core.frames import Clip, Frame, Layout, Plane
 from stabilize.core.progress import Progress, counted
-from stabilize.core.threads import ahead
 from stabilize.video.source import VideoFile
 
 LIT_LEVELS = 14  # of 255 above black: a bar's coding noise stays under this
@@ -82,7 +81,8 @@ def _bar_lines(lit: NDArray[np.floating], light: NDArray[np.floating]) -> int:
 class Inset:
     """The part of a clip inside a box, as a clip."""
 
-    def __init__(self, clip: Clip, box: Box) -> None:
+    def __init__(self, clip: Clip, box: Box, on_frame: Callable[[Frame], None] = lambda _: None) -> None:
+        self._on_frame = on_frame
         self._clip, self.fps, self.frame_count = clip, clip.fps, clip.frame_count
         self.box, self.layout = box, box.of(clip.layout)
         self._windows = [
@@ -92,14 +92,17 @@ class Inset:
 
     def frames(self) -> Iterator[Frame]:
         for frame in self._clip.frames():
+            self._on_frame(frame)
             yield replace(frame, planes=tuple(p[w] for p, w in zip(frame.planes, self._windows, strict=True)))
 
-    def restored(self, pictures: Iterable[Frame]) -> Iterator[Frame]:
-        """Yield each picture between its own frame's bars, with any subtitles that those hold."""
+    def restored(self, render: Callable[[Clip], Iterable[Frame]]) -> Iterator[Frame]:
+        """Yield what `render` makes of this clip, each picture between its own frame's bars."""
         if self.layout == self._clip.layout:
-            yield from pictures
+            yield from render(self)
             return
-        for picture, frame in zip(pictures, ahead(self._clip.frames(), 2), strict=True):
+        wholes: dict[float, Frame] = {}  # by time; their bars may hold subtitles
+        for picture in render(Inset(self._clip, self.box, lambda frame: wholes.update({frame.time_s: frame}))):
+            frame = wholes.pop(picture.time_s)
             planes: list[Plane] = [plane.copy() for plane in frame.planes]
             for plane, window, inner in zip(planes, self._windows, picture.planes, strict=True):
                 plane[window] = inner
