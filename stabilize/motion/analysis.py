@@ -52,7 +52,7 @@ class Analysis:
         """Yield each frame's motion."""
         with self._member("motions") as file:
             for _ in range(self.frames):
-                kind, present = map(int, _read(file, "u1", (2,)))
+                kind, present = map(int, _read(file, "<u2", (2,)))
                 time_s, confidence = map(float, _read(file, "<f8", (2,)))
                 arrays: dict[str, Any] = {
                     name: _read(file, *form)
@@ -105,7 +105,7 @@ def write_analysis(path: Path, clip: Noted, box: Box, motions: Iterable[Motion],
             for motion in motions:
                 arrays = [(getattr(motion, name), kind) for name, (kind, _) in forms.items()]
                 present = sum((values is not None) << bit for bit, (values, _) in enumerate(arrays))
-                parts = [([KINDS.index(motion.kind), present], "u1"), ([motion.time_s, motion.confidence], "<f8")]
+                parts = [([KINDS.index(motion.kind), present], "<u2"), ([motion.time_s, motion.confidence], "<f8")]
                 file.write(b"".join(np.asarray(v, kind).tobytes() for v, kind in parts + arrays if v is not None))
         archive.writestr("checksums", np.asarray(clip.checksums, "<u4").tobytes())
         header: dict[str, Any] = {"format_version": FORMAT_VERSION, "frames": len(clip.checksums), "fps": clip.fps}
@@ -137,6 +137,7 @@ def _arrays(geometry: Geometry) -> dict[str, tuple[str, tuple[int, ...]]]:
         "anchored": matrix,
         "residual": field,
         "curve": field,
+        "stamps": thumbnail,
     }
 
 

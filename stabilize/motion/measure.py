@@ -13,6 +13,7 @@ from stabilize.motion.record import Motion
 from stabilize.motion.residual import residual
 from stabilize.motion.shots import Link, links
 from stabilize.motion.shutter import completed
+from stabilize.motion.stamps import stamped
 from stabilize.networks.frozen import OnnxNetwork
 
 
@@ -23,7 +24,7 @@ def measured(clip: Clip, network: OnnxNetwork | None, *, anchored: bool) -> Iter
         flows = mapped(lambda link: (link, residual(network, link, geometry)), found, workers=WORKERS, depth=8)
         found = completed(flows, geometry)
     found = checked(found, geometry)
-    return (link.motion for link in (anchor.anchored(found) if anchored else found))
+    return stamped(anchor.anchored(found) if anchored else found, geometry, clip.fps)
 
 
 def linked(clip: Clip) -> Iterator[Link]:

@@ -15,6 +15,7 @@ from stabilize.motion.picture import BLOCK_PX, Picture
 from stabilize.motion.planar import PlanarLevel, Template, align_images
 from stabilize.motion.solver import solve
 from stabilize.motion.votes import Array
+from stabilize.motion.waves import waves
 
 ITERATIONS = 5
 NO_MATCH, FULL_MATCH = 0.25, 0.5  # correlations at which the confidence is 0 and 1
@@ -34,6 +35,7 @@ class Match(NamedTuple):
     prior: Image | None = None  # the regions' weights, if their vote decided
     parameters: int = 8
     trust: Array | None = None  # for each region, how far it has lately moved as the background does
+    waves: Array | None = None
 
 
 NOTHING = Match(np.eye(3), 0.0)
@@ -52,10 +54,13 @@ def align(frame: Voted, earlier: Picture, consensus: Consensus) -> Match:
             warp, correlation = found
         if correlation >= SEARCH_FROM or voted[1] > FULL_MATCH:
             break
-    if correlation <= NO_MATCH:
+    jello = waves(frame, warp, consensus.geometry)
+    if correlation <= NO_MATCH and jello is None:
         return NOTHING
     consensus.last = warp
     trust = consensus.trust * frame.scene
+    if jello is not None:  # The regions that disagree with the warp are background too, so nothing is learnt.
+        return Match(warp, 1.0, trust=trust, waves=jello)
     if warp is not voted[0]:
         return Match(warp, confidence(correlation), trust=trust)
     consensus.learn(votes, verdict)

@@ -36,6 +36,7 @@ class Motion:
     anchored: Matrix | None = None  # the transform again, measured so that a product of many does not drift
     residual: Field | None = None  # at `Geometry.nodes`: a point p was at transform(p + residual(p))
     curve: Field | None = None  # the part of the residual that is too stiff to bend a subject
+    stamps: NDArray[np.uint8] | None = None  # as large as the thumbnail: 1 on and near what is burnt into the picture
 
 
 def by_shot(items: Iterable[T], kind: Callable[[T], Kind]) -> Iterator[Iterator[T]]:

@@ -32,7 +32,8 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
         return None
     picture, earlier, warp = link.picture, link.earlier, link.motion.transform
     nodes = geometry.nodes[::2, ::2]
-    moved = transformed(warp, nodes)
+    waves = link.match.waves
+    moved = transformed(warp, nodes if waves is None else nodes + waves)
     # Where the earlier frame has nothing, this one shows through, which reads as no motion rather than as an edge.
     outside = (np.abs(moved) > geometry.limit).any(axis=-1).astype(np.uint8)
     outside = cv2.dilate(outside, np.ones((2, 2)))[1:, 1:]
@@ -50,6 +51,8 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
     seen = (np.abs(transformed(warp, geometry.centres(*flow.shape[:2]))) < geometry.limit).all(axis=-1)
     weights = _found(picture.levels[1], aligned[1], flow * np.float32(0.5)) * seen * at_cells(link.frame.free)
     weights, moves = weights.astype(np.float64) + LEAST_WEIGHT, flow * (2 * np.array(geometry.extent) / geometry.size)
+    if waves is not None:
+        moves += geometry.sample(waves.astype(np.float32), geometry.centres(*weights.shape) + moves)
     say = weights * at_cells(link.match.trust) ** 2
     return Cells(moves, weights, say, float(np.average(np.abs(moves.view(np.complex128)[..., 0]), weights=say)))
 

@@ -29,18 +29,19 @@ class RowFit(NamedTuple):
     rows: Array  # (rows, 3)
     shared: Array  # (4,): scale, the two tilts and bow
     miss: float  # the cells' mean distance from it
+    turned: bool  # whether its rows are the picture's columns
 
     def at(self, nodes: Array) -> Array:
         """Return the flow at the corners of the cells."""
         padded = np.pad(self.rows, [(2, 2), (0, 0)], "reflect", reflect_type="odd")
         rows = np.lib.stride_tricks.sliding_window_view(padded, len(MIDWAY), axis=0) @ MIDWAY
-        return _flow(rows, self.shared, nodes[0, :, 0].copy(), nodes[:, 0, 1].copy())
+        return turned_if(self.turned, _flow(rows, self.shared, *_axes(nodes, self.turned)))
 
 
-def fitted(flow: Array, weights: Array, centres: Array) -> RowFit:
+def fitted(flow: Array, weights: Array, centres: Array, turned: bool) -> RowFit:
     """Return the fit with about the least weighted sum of distances. `flow` and `centres` are (rows, columns, 2)."""
-    count, x, y = len(flow), centres[0, :, 0].copy(), centres[:, 0, 1].copy()
-    misses = np.zeros(weights.shape)
+    flow, weights = turned_if(turned, flow), weights.T.copy() if turned else weights
+    (x, y), count, misses = _axes(centres, turned), len(flow), np.zeros(weights.shape)
     for _ in range(REFITS):
         *systems, total = _equations(flow, weights / (misses + NOISE), x, y)
         across, down = (
@@ -49,7 +50,17 @@ def fitted(flow: Array, weights: Array, centres: Array) -> RowFit:
         )
         rows, shared = np.column_stack([across[:count], down[:-1].reshape(count, 2)]), np.r_[across[count:], down[-1]]
         misses = np.abs((flow - _flow(rows, shared, x, y)).view(np.complex128)[..., 0])
-    return RowFit(rows, shared, float(np.average(misses, weights=weights)))
+    return RowFit(rows, shared, float(np.average(misses, weights=weights)), turned)
+
+
+def turned_if(turned: bool, field: Array) -> Array:
+    """Return a field (rows, columns, 2) with across and down changing places, or as it is."""
+    return np.ascontiguousarray(field.transpose(1, 0, 2)[..., ::-1]) if turned else field
+
+
+def _axes(grid: Array, turned: bool) -> tuple[Array, Array]:
+    x, y = grid[0, :, 0].copy(), grid[:, 0, 1].copy()
+    return (y, x) if turned else (x, y)
 
 
 @lru_cache

@@ -15,7 +15,7 @@ from stabilize.core.geometry import PX, Geometry
 from stabilize.core.homography import Matrix, increment
 from stabilize.motion.record import Motion
 from stabilize.motion.residual import Cells
-from stabilize.motion.rows import Array, RowFit, fitted
+from stabilize.motion.rows import Array, RowFit, fitted, turned_if
 from stabilize.motion.shots import Link
 
 WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no texture
@@ -47,28 +47,23 @@ def _crosswise(cells: Cells, geometry: Geometry, portrait: bool) -> bool:
 
 
 def _fit(cells: Cells, geometry: Geometry, turned: bool) -> RowFit:
-    centres = _turned(geometry.centres(*cells.weights.shape), turned)
-    return fitted(_turned(cells.flow, turned), cells.say.T.copy() if turned else cells.say, centres)
+    return fitted(cells.flow, cells.say, geometry.centres(*cells.say.shape), turned)
 
 
 def _split(motion: Motion, cells: Cells, geometry: Geometry, turned: bool) -> Motion:
     nodes, share = geometry.nodes, float(np.interp(cells.size, LEAST_FLOW, (0, 1)))
     if not share:
         return replace(motion, residual=_at_nodes(cells.flow, cells.weights).astype(np.float16))
-    rows = share * _turned(_fit(cells, geometry, turned).at(_turned(nodes, turned)), turned)
+    rows = share * _fit(cells, geometry, turned).at(nodes)
     whole = rows + _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights)
     moved = cv2.perspectiveTransform(nodes + rows, motion.transform)
     say = np.convolve(np.pad(cells.say.sum(axis=int(not turned)), 1, "edge"), [1, 1], "valid")
-    rigid = _without_rows(_turned(moved, turned), _turned(nodes, turned), say / say.sum())
+    rigid = _without_rows(turned_if(turned, moved), turned_if(turned, nodes), say / say.sum())
     transform = share * (SWAP @ rigid @ SWAP if turned else rigid) + (1 - share) * motion.transform
     back = np.linalg.solve(transform, motion.transform)
     residual, curve = (cv2.perspectiveTransform(nodes + flow, back) - nodes for flow in (whole, rows))
     curve[..., int(turned)] = curve[..., int(turned)].mean(axis=int(not turned), keepdims=True)
     return replace(motion, transform=transform, residual=residual.astype(np.float16), curve=curve.astype(np.float16))
-
-
-def _turned(field: Array, turned: bool) -> Array:
-    return np.ascontiguousarray(field.transpose(1, 0, 2)[..., ::-1]) if turned else field
 
 
 def _without_rows(moved: Array, nodes: Array, say: Array) -> Matrix:

@@ -2,13 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import tee
 
 from stabilize.core.frames import Clip, Frame
 from stabilize.core.geometry import Geometry
 from stabilize.core.threads import WORKERS, ahead, mapped
 from stabilize.path.plan import Plan
 from stabilize.render.compose import compose
+from stabilize.render.neighbours import with_neighbours
+from stabilize.render.stamps import Stamp, lifted, put_back
 
 PLANS_AHEAD = 60  # Plans come a window at a time. With one in hand, rendering goes on while the next is measured.
 
@@ -17,20 +19,18 @@ def rendered(clip: Clip, plans: Iterable[Plan], *, reach: int, black: bool) -> I
     """Yield the corrected frames, whose donors are at most `reach` away. The clip is read here, behind the plans."""
     layout, geometry = clip.layout, Geometry(clip.layout)
 
-    def jobs() -> Iterator[tuple[Plan, Frame, list[Frame]]]:
-        frames = clip.frames()
-        held: deque[Frame] = deque(maxlen=2 * reach + 1)
-        read = 0
-        for number, plan in enumerate(ahead(plans, PLANS_AHEAD)):
-            for frame in islice(frames, number + reach + 1 - read):
-                held.append(frame)
-                read += 1
-            yield plan, held[number - read], [held[number + offset - read] for offset, _ in plan.donors]
-        next(frames, None)  # A clip says at its end what is wrong with it.
+    own, earlier = tee(ahead(plans, PLANS_AHEAD))
+    stamps: deque[list[Stamp]] = deque()
 
-    def composed(job: tuple[Plan, Frame, list[Frame]]) -> Frame:
-        plan, frame, donors = job
-        meshes = [geometry.in_pixels(mesh) for _, mesh in plan.donors]
-        return compose(frame, layout, geometry.in_pixels(plan.mesh), list(zip(donors, meshes, strict=True)), black)
+    def scenes() -> Iterator[Frame]:
+        for frame, its_stamps in lifted(clip.frames(), (plan.motion for plan in earlier), layout, borrow=reach > 0):
+            stamps.append(its_stamps)
+            yield frame
 
-    return mapped(composed, jobs(), workers=WORKERS) if WORKERS > 1 else map(composed, jobs())
+    def composed(job: tuple[Plan, dict[int, Frame], list[Stamp]]) -> Frame:
+        plan, near, its_stamps = job
+        donors = [(near[offset], geometry.in_pixels(mesh)) for offset, mesh in plan.donors]
+        return put_back(compose(near[0], layout, geometry.in_pixels(plan.mesh), donors, black), its_stamps, layout)
+
+    jobs = ((plan, near, stamps.popleft()) for plan, near in with_neighbours(own, scenes(), reach))
+    return mapped(composed, jobs, workers=WORKERS) if WORKERS > 1 else map(composed, jobs)

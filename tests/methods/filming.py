@@ -38,9 +38,11 @@ def filmed(scene, path, next_rows=None):
 class Pictures:
     pictures: list
     times_s: list
-    layout = Layout(WIDTH, HEIGHT, "gray", full_range=True)
     fps = FPS
     frame_count = None
+
+    def __post_init__(self):
+        self.layout = Layout(*self.pictures[0].shape[::-1], "gray", full_range=True)
 
     def frames(self):
         return (Frame((picture,), time_s) for picture, time_s in zip(self.pictures, self.times_s, strict=True))

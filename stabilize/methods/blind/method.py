@@ -18,6 +18,7 @@ from stabilize.methods.blind.flow import by_network
 from stabilize.motion.check import checked
 from stabilize.motion.measure import linked
 from stabilize.motion.record import Motion, by_shot
+from stabilize.motion.stamps import stamped
 from stabilize.networks import frozen, runtime, store
 from stabilize.options import Options
 from stabilize.path.plan import Plan
@@ -31,7 +32,7 @@ def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]
     links, geometry = linked(clip), Geometry(clip.layout)
     if not paints(options):
         links = checked(by_network(links, frozen.load_network(options.weights, options.device), geometry), geometry)
-    return (link.motion for link in links)
+    return stamped(links, geometry, clip.fps)
 
 
 def plan(motions: Iterable[Motion], layout: Layout, fps: float, options: Options) -> Iterator[Plan]:

@@ -1,0 +1,48 @@
+"""What no single warp corrects: a rolling shutter and parallax. The network does, so each is compared with none."""
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.methods.filming import HEIGHT, MARGIN_PX, WIDTH, filmed, jitter, located, run, shake, still
+
+SCENE, COUNT = still(), 36
+Y, X = np.mgrid[:HEIGHT, :WIDTH].astype(np.float32)
+
+
+def bent(offsets):
+    """Return a picture for each field of offsets (height, width, 2) into the scene."""
+    return [cv2.remap(SCENE, np.float32(np.dstack([X, Y]) + MARGIN_PX + o), None, cv2.INTER_CUBIC) for o in offsets]
+
+
+def worst_jitter(pictures, patches):
+    return max(jitter(located(pictures[3:-3], SCENE, *patch)) for patch in patches)
+
+
+@pytest.mark.parametrize("readout", ["down", "across", "down a portrait"])
+def test_jello_goes_whichever_way_the_sensor_is_read(readout):
+    later = X / WIDTH if readout == "across" else Y / HEIGHT
+    path = shake(COUNT, 1.0)
+    clip = bent(path[t] + 2.5 * np.sin(2 * np.pi * 1.4 * (t + later)[..., None] + [0, 1]) for t in range(COUNT))
+    sizes = (90, 24) if readout == "across" else (20, 120)
+    patches = [(top, left, *sizes) for top, left in ((14, 20), (45, 100), (75, 180))]
+
+    def stabilized(**options):
+        turn = (lambda p: p.T.copy()) if "portrait" in readout else (lambda p: p)
+        return [turn(p) for p in run([turn(p) for p in clip], **options)[0]]
+
+    assert worst_jitter(stabilized(), patches) < worst_jitter(stabilized(weights="none"), patches) / 5
+
+
+def test_a_global_shutter_is_not_bent():
+    pictures, _ = run(filmed(SCENE, shake(COUNT)))
+    places = [located(pictures, SCENE, top=top, height=20) for top in (15, 80, 145)]
+    assert np.abs(places[0] + places[2] - 2 * places[1]).max() < 0.15
+
+
+def test_parallax_of_a_near_hill_is_steadied():
+    nearness = np.exp(-((X - 230) ** 2 + (Y - 110) ** 2) / 60**2)[..., None]
+    steps = np.random.default_rng(3).normal(0, 0.4, (COUNT, 2))
+    clip = bent(turn + step * nearness for turn, step in zip(shake(COUNT), steps, strict=True))
+    patches = [(90, 205, 40, 50), (20, 20, 40, 60)]
+    assert worst_jitter(run(clip)[0], patches) < worst_jitter(run(clip, weights="none")[0], patches) / 2
