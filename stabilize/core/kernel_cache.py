@@ -18,6 +18,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.core.sigutils import normalize_signature
 from numba.misc.appdirs import user_cache_dir
@@ -39,7 +40,7 @@ class KernelCache(NullCache):
         self._origin = repr((sources, function.__code__.co_firstlineno, numba.__version__, np.__version__)).encode()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # all that compiled code needs; `context.refresh` would load the whole compiler
         for path in self._places(signature, context.codegen()):
             with suppress(OSError):
                 sealed = path.read_bytes()

@@ -14,7 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """Compile a function on first use and keep it on disk. It runs without the GIL, so threads overlap."""
-    compiled = njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    compiled = njit(nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     compiled._cache = KernelCache(function)
     return cast(F, compiled)
 
