@@ -7,6 +7,7 @@ from tempfile import TemporaryFile
 from threading import Lock
 from typing import IO, Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -122,13 +123,19 @@ class ArrayClip:
 
     def picture(self, frame: Frame) -> Picture:
         """Return a frame in the shape that the pictures came in."""
-        return np.stack(frame.planes, axis=-1).reshape(self._first.shape)
+        return np.asarray(cv2.merge(frame.planes)).reshape(self._first.shape)
 
     def frames(self) -> Iterator[Frame]:
         for number, picture in enumerate(self._pictures):
             _check(picture, self._first, number)
-            planes = np.ascontiguousarray(np.moveaxis(np.atleast_3d(picture), 2, 0))
-            yield Frame(tuple(planes), number / self.fps, number)
+            yield Frame(_planes(np.ascontiguousarray(picture)), number / self.fps, number)
+
+
+def _planes(picture: Picture) -> tuple[Picture, ...]:
+    if picture.ndim == 2:
+        return (picture,)
+    # Into memory of its own, OpenCV takes thirty times as long; NumPy takes ten.
+    return tuple(cv2.split(picture, list(np.empty((picture.shape[2], *picture.shape[:2]), picture.dtype))))
 
 
 def _check(picture: object, first: Picture, number: int) -> None:

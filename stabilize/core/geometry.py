@@ -4,6 +4,7 @@ Positions are in unit coordinates, as in `core.homography`, and true to the scre
 that a rotation stays a rotation.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -42,8 +43,7 @@ class Geometry:
 
     def centres(self, rows: int, columns: int) -> NDArray[np.float64]:
         """Return (rows, columns, 2): the centres of the pixels of a picture of that size."""
-        across, down = ((np.arange(n) * 2 + 1 - n) / n * e for e, n in zip(self.extent, (columns, rows), strict=True))
-        return np.stack(np.meshgrid(across, down), axis=-1)
+        return _centres(self.extent, rows, columns).copy()
 
     def region_at(self, points: NDArray[Any]) -> NDArray[np.intp]:
         """Return the number of the region that each point x + iy lies in, or is nearest to."""
@@ -75,3 +75,9 @@ class Geometry:
             np.float32
         )
         return np.asarray(cv2.remap(field, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
+
+
+@lru_cache(maxsize=16)
+def _centres(extent: tuple[float, float], rows: int, columns: int) -> NDArray[np.float64]:
+    across, down = ((np.arange(n) * 2 + 1 - n) / n * e for e, n in zip(extent, (columns, rows), strict=True))
+    return np.stack(np.meshgrid(across, down), axis=-1)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from stabilize.core.frames import Plane
 from stabilize.core.kernels import inlined, kernel
-from stabilize.core.vector_bicubic import LANES, bicubic
+from stabilize.core.vector_bicubic import bicubic
+from stabilize.core.vectors import LANES
 
 SKIP, REPLACE, BLEND = 0, 1, 2
 """What to do in a cell. REPLACE repeats the source's edge where the mesh leaves it; BLEND fades out towards it."""
@@ -46,6 +47,10 @@ def flat(plane: Plane) -> tuple[Plane, int]:
     """Return a plane's samples as one read-only run, and its row stride, so that a kernel is compiled once a depth."""
     if plane.strides[1] != plane.itemsize or plane.strides[0] < 0:
         plane = np.ascontiguousarray(plane)
+    if plane.flags.c_contiguous:  # `as_strided` takes ten times as long
+        samples = plane.reshape(-1)
+        samples.flags.writeable = False
+        return samples, plane.shape[1]
     stride = plane.strides[0] // plane.itemsize
     length = (plane.shape[0] - 1) * stride + plane.shape[1]
     return np.lib.stride_tricks.as_strided(plane, (length,), (plane.itemsize,), writeable=False), stride

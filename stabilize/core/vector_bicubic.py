@@ -10,43 +10,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-LANES = 8
+from stabilize.core.vectors import LANES, Samples, Vector
+
 SLACK = 0.01  # by which a fraction may overshoot, so that a shift that hovers at a whole pixel stays fast
-FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 # OpenCV's bicubic misplaces the picture by up to 0.05 px, which shows as jitter. The odd terms of Lagrange's cubic do
 # not, whatever the even term, the crispness, is.
 OUTER_ODD, INNER_ODD = 1 / 12, 1 / 4
-
-
-class Vector:
-    """Eight floats in a function under construction, with arithmetic operators."""
-
-    def __init__(self, builder: ir.IRBuilder, value: Any) -> None:
-        if isinstance(value, float):
-            value = ir.Constant(FLOATS, [value] * LANES)
-        elif value.type != FLOATS:
-            first = builder.insert_element(ir.Constant(FLOATS, None), value, ir.IntType(32)(0))
-            value = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
-        self.builder, self.value = builder, value
-
-    def _apply(self, operation: str, other: "Vector | float") -> "Vector":
-        right = other if isinstance(other, Vector) else Vector(self.builder, other)
-        return Vector(self.builder, getattr(self.builder, operation)(self.value, right.value, flags=["fast"]))
-
-    def __add__(self, other: "Vector | float") -> "Vector":
-        return self._apply("fadd", other)
-
-    def __sub__(self, other: "Vector | float") -> "Vector":
-        return self._apply("fsub", other)
-
-    def __mul__(self, other: "Vector | float") -> "Vector":
-        return self._apply("fmul", other)
-
-    def limited(self, comparison: str, bound: "Vector") -> "Vector":
-        """Keep the lanes that compare so with `bound`, and put `bound` in the rest."""
-        keep = self.builder.fcmp_ordered(comparison, self.value, bound.value)
-        return Vector(self.builder, self.builder.select(keep, self.value, bound.value))
 
 
 def _weights(t: Vector, crispness: Vector) -> list[Vector]:
@@ -75,37 +45,24 @@ def bicubic(
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
-        samples = ir.VectorType(context.get_data_type(source.dtype), LANES)
-        words, mask, index = ir.VectorType(ir.IntType(32), LANES), ir.IntType(LANES), ir.IntType(64)
+        mask, index = ir.IntType(LANES), ir.IntType(64)
+        pixels, *shifts, out = (Samples(context, builder, signature.args[n], arguments[n]) for n in (0, 2, 3, 6))
         gain, offset, peak, crispness = (Vector(builder, builder.extract_value(arguments[5], n)) for n in range(4))
         # A loop with a fixed step lets the processor start on the next vector before this one's test is known.
         before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
         builder.branch(loop)
         builder.position_at_end(loop)
         done = builder.phi(index)
-
-        def pointer(kind: Any, array: Any, start: Any, vector: ir.VectorType) -> Any:
-            data = context.make_array(kind)(context, builder, array).data
-            return builder.bitcast(builder.gep(data, [builder.add(start, done)]), vector.as_pointer())
-
-        def taps(row: int, column: int) -> Vector:
-            start = builder.add(builder.extract_value(arguments[1], row), index(column))
-            loaded = builder.load(pointer(source, arguments[0], start, samples), align=1)
-            return Vector(builder, loaded if samples == FLOATS else builder.sitofp(builder.zext(loaded, words), FLOATS))
-
-        def fraction(axis: int) -> Vector:
-            shift = builder.load(pointer(u, arguments[2 + axis], arguments[7], FLOATS), align=1)
-            return Vector(builder, shift) - Vector(builder, builder.extract_value(arguments[4], axis))
-
-        x, y = fraction(0), fraction(1)
-        weights = _weights(x, crispness)
-        across = [_weighted([taps(row, column) for column in range(4)], weights) for row in range(4)]
+        x, y = (
+            shift.load(arguments[7], done) - Vector(builder, builder.extract_value(arguments[4], axis))
+            for axis, shift in enumerate(shifts)
+        )
+        weights, starts = _weights(x, crispness), [builder.extract_value(arguments[1], row) for row in range(4)]
+        across = [_weighted([pixels.load(start, done, tap) for tap in range(4)], weights) for start in starts]
         value = _weighted(across, _weights(y, crispness)) * gain + offset
-        result = value.value
-        if samples != FLOATS:
+        if out.are_whole:
             value = (value + 0.5).limited(">", Vector(builder, 0.0)).limited("<", peak)
-            result = builder.trunc(builder.fptosi(value.value, words), samples)
-        builder.store(result, pointer(line, arguments[6], arguments[7], samples), align=1)
+        out.store(value, arguments[7], done)
         inside = (x - x * x).limited("<", y - y * y)  # negative where a fraction has left 0 to 1
         wrong = builder.bitcast(builder.fcmp_ordered("<", inside.value, Vector(builder, -SLACK).value), mask)
         following = builder.add(done, index(LANES))

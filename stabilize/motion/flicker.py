@@ -26,8 +26,15 @@ def without_bands(luma: Image, black: float) -> Image:
         ripples = np.sort(cv2.blur(logs, (1, 3)) - cv2.blur(logs, (1, RIPPLE_PX)), axis=1)
         low, middle, high = ripples[:, [len(PROBES) * tenths // 10 for tenths in (2, 5, 8)]].T
         # A band moves a row's darker and brighter columns alike, which a pattern in the scene seldom does.
-        together = np.sqrt(max(np.median((low - low.mean()) * (high - high.mean())), 0))
-        if share := np.interp(together / (np.median(high - low) / 2 + FAINT), SHARED, (0, 1)):
+        together = max(_median((low - low.sum() / len(low)) * (high - high.sum() / len(high))), 0) ** 0.5
+        if (ratio := together / (_median(high - low) / 2 + FAINT)) > SHARED[0]:
+            share = np.interp(ratio, SHARED, (0, 1))
             even = (rows - floor) * np.exp(-np.float32(share) * middle)[:, None] + floor
             return np.ascontiguousarray(even.T if turned else even)
     return luma
+
+
+def _median(values: Image) -> float:
+    """NumPy's own takes ten times as long on so few."""
+    ordered = np.sort(values)
+    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2

@@ -1,6 +1,5 @@
 """The trained stabilization network as the methods use it: arrays in, flow out. No torch is imported on a CPU."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -94,17 +93,11 @@ class OnnxNetwork:
                 if level < levels - 1:
                     flow = 2 * cv2.resize(flow, None, fx=2, fy=2)[:rows, :columns]
                 where = cv2.resize(flow, moved.shape[::-1])
-                where += _pixels(*moved.shape)
-                moved = np.asarray(cv2.remap(moved, where, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
+                moved = np.asarray(cv2.remap(moved, where, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP))  # type: ignore[call-overload]
             cells = pyramid.evidence(firsts[level], moved, cell_px)
             inputs = {"cells": cells[None], "flow": np.ascontiguousarray(flow.transpose(2, 0, 1))[None]}
             flow = cv2.merge(list(self._session.run(None, inputs)[0][0]))
         return np.asarray(flow)
-
-
-@lru_cache(maxsize=16)
-def _pixels(height: int, width: int) -> Image:
-    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
 
 
 class TorchNetwork:
