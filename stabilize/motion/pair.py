@@ -54,7 +54,7 @@ def align(frame: Voted, earlier: Picture, consensus: Consensus) -> Match:
             warp, correlation = found
         if correlation >= SEARCH_FROM or voted[1] > FULL_MATCH:
             break
-    jello = waves(frame, warp, consensus.geometry)
+    jello = waves(frame, earlier, warp, consensus.geometry)
     if correlation <= NO_MATCH and jello is None:
         return NOTHING
     consensus.last = warp

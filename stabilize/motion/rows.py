@@ -15,9 +15,9 @@ Array = NDArray[np.float64]
 REFITS = 3
 NOISE = 0.15 * PX  # of one cell's flow
 # What these cost, as shares of a usual row's weight: a change between rows, a change of that change, and a shared term.
-SLOPE_COST, BEND_COST, SHARED_COST = 0.0005, 0.01, 0.003
+SLOPE_COST, BEND_COST, SHARED_COST = 0.0005, 0.02, 0.003
 # From four rows to a node between them. It overshoots by what a mesh's straight lines will cut off each wave.
-MIDWAY = np.array([-0.14, 0.64, 0.64, -0.14])
+MIDWAY = np.array([-0.17, 0.67, 0.67, -0.17])
 
 
 class RowFit(NamedTuple):

@@ -20,7 +20,7 @@ from stabilize.motion.shots import Link
 
 WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no texture
 WIDE_WEIGHT = 0.02
-LEAST_FLOW = (0.15 * PX, 0.3 * PX)  # the mean flows at which rows begin to be fitted, and count fully
+LEAST_FLOW = (0.1 * PX, 0.25 * PX)  # the mean flows at which rows begin to be fitted, and count fully
 STRETCH_FRAMES, TRIAL_STEP = 15, 3  # the direction of readout is judged for so many at a time, on some of them
 CROSSWISE = 0.5  # a readout along the long side must leave less than this share of what the usual one leaves,
 CLEAR = 0.3  # and than this share of the flow

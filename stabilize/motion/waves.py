@@ -4,16 +4,18 @@ import cv2
 import numpy as np
 
 from stabilize.core.geometry import PX, Geometry
-from stabilize.core.homography import Matrix
+from stabilize.core.homography import Matrix, to_pixels
 from stabilize.motion.fixtures import Voted
+from stabilize.motion.picture import Picture
 from stabilize.motion.rows import Array, fitted
 
 STRONG = 2 * PX  # the votes' mean distance from the homography
 LEFT = 0.45  # the most of that which rows may leave
+BETTER = 1.1  # times as well must the pictures then match
 LEAST_VOTES = 0.2  # the votes' mean weight
 
 
-def waves(frame: Voted, warp: Matrix, geometry: Geometry) -> Array | None:
+def waves(frame: Voted, earlier: Picture, warp: Matrix, geometry: Geometry) -> Array | None:
     """Return the flow at the regions' corners that comes before `warp`, if it is strong and goes row by row."""
     shape, votes = geometry.regions[::-1], frame.votes
     centres = geometry.region_centres.view(np.float64).reshape(*shape, 2)
@@ -23,4 +25,15 @@ def waves(frame: Voted, warp: Matrix, geometry: Geometry) -> Array | None:
     if size < STRONG or weights.mean() < LEAST_VOTES:
         return None
     fit = min((fitted(flow, weights, centres, turned) for turned in (False, True)), key=lambda fit: fit.miss)
-    return fit.at(geometry.nodes[::2, ::2]) if fit.miss < LEFT * size else None
+    if fit.miss > LEFT * size:
+        return None
+    # Votes can agree on rows and be wrong, as when a codec has left blocks standing.
+    found, own, other = fit.at(geometry.nodes[::2, ::2]), frame.picture.levels[1], earlier.levels[1]
+    pixels = geometry.centres(*own.shape)
+    starts = pixels, pixels + geometry.sample(found.astype(np.float32), pixels)
+    to_other = to_pixels(other.shape, geometry.extent) @ warp
+    flat, wavy = (
+        np.vdot(own, cv2.remap(other, np.float32(cv2.perspectiveTransform(start, to_other)), None, cv2.INTER_LINEAR))
+        for start in starts
+    )
+    return found if wavy > BETTER * flat else None

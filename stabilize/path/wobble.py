@@ -11,7 +11,7 @@ from stabilize.path.correction import Array, Basis
 from stabilize.path.shot import INVERSIONS, Shot
 
 SMOOTH_S = 0.053  # sigma of the Gaussian window, at the usual rate or above
-ROWS_SMOOTH_S = 0.1  # and of the one for a rolling shutter's part
+ROWS_SMOOTH_S = 0.13  # and of the one for a rolling shutter's part
 SHUTTER = (0.5, 1.0)  # the rows' jitter over that of the rest, at which they are freed of the limits below, and fully
 JUDGED_STEP = 5  # nodes
 REACH = 2.5  # sigmas
