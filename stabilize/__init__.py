@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stabilize.api.batches import run_many
     from stabilize.api.jobs import Outcome
     from stabilize.api.pairs import make_pairs
+    from stabilize.api.report import Shot, Trouble
     from stabilize.api.run import Result, run
     from stabilize.api.steps import ClipPlan, measure, measure_arrays, plan, render_arrays, render_clip
     from stabilize.api.synthesis import synthesize
@@ -31,6 +32,8 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 _HOMES = {
     "run": "api.run",
     "Result": "api.run",
+    "Shot": "api.report",
+    "Trouble": "api.report",
     "run_many": "api.batches",
     "Outcome": "api.jobs",
     "stabilize_arrays": "api.arrays",
@@ -63,8 +66,10 @@ __all__ = [
     "OutputError",
     "Result",
     "Scores",
+    "Shot",
     "StabilizeError",
     "TrainingError",
+    "Trouble",
     "WeightsError",
     "align",
     "align_images",

@@ -6,10 +6,11 @@ A field with a `Setting` is a keyword of the API and an option of the command, a
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from stabilize.errors import OptionError
@@ -23,8 +24,12 @@ Fields = Literal["auto", "progressive", "top", "bottom"]
 DEFAULT_ZOOM = {"fill": 1.05, "crop": 1.25, "black": 1.0}  # the limit, by borders
 BLIND_ZOOM = 1.0  # with `fill`: the method keeps the full frame
 DGP_ZOOM = 1.005  # with `fill`: a twin keeps the view of its original
+STEERED_ZOOM = 1.5  # holding the roll or a subject takes more room than any border gives
+SMOOTH_S, ZOOMED_SMOOTH_S = 0.55, 2.0  # The room that a fixed zoom gives is paid for, so it may as well be used.
 MIN_BITRATE, MAX_BITRATE = 10_000, 1_000_000_000  # bits a second
+MIN_SIDE_PX, MAX_SIDE_PX = 16, 8192
 _ZOOMS = ", ".join(f"{zoom:g} with {borders}" for borders, zoom in DEFAULT_ZOOM.items())
+_SMOOTHS = f"{SMOOTH_S:g}, or {ZOOMED_SMOOTH_S:g} with --zoom"
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,49 @@ def bits_a_second(text: str) -> float:
     return float(match[1]) * {"": 1, "k": 1e3, "m": 1e6}[match[2].lower()]
 
 
+@dataclass(frozen=True)
+class Area:
+    """A box in the picture: its left, top, width and height, each in pixels or as a share of the picture."""
+
+    numbers: tuple[float, ...]
+    are_shares: tuple[bool, ...] = (True,) * 4
+
+    def __str__(self) -> str:
+        pairs = zip(self.numbers, self.are_shares, strict=True)
+        return ",".join(f"{number * 100:g}%" if is_share else f"{number:g}" for number, is_share in pairs)
+
+
+def area(text: str) -> Area:
+    """Read 160,36,320,180 or 25%,10%,50%,50%."""
+    parts = [re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)(%?)\s*", part) for part in text.split(",")]
+    found = [(float(part[1]) / (100 if part[2] else 1), bool(part[2])) for part in parts if part]
+    if len(found) != 4 or len(parts) != 4 or not (found[2][0] and found[3][0]):
+        raise OptionError(f"{text!r} is no box; give X,Y,W,H, such as 160,36,320,180 or 25%,10%,50%,50%")
+    return Area(*zip(*found, strict=True))
+
+
+def area_or_mask(text: str) -> Area | Path:
+    """Read a box, or else the name of a picture."""
+    return area(text) if re.fullmatch(r"[-\d\s.,%]*", text) else Path(text)
+
+
+@dataclass(frozen=True)
+class Size:
+    """A picture's size in pixels. Without a width, it keeps its shape and `height` is its shorter side."""
+
+    width: int | None
+    height: int
+
+
+def picture_size(text: str) -> Size:
+    """Read 1280x720 or 720p."""
+    match = re.fullmatch(r"(\d{1,9})x(\d{1,9})|(\d{1,9})p", text, re.IGNORECASE)
+    sides = [int(side) for side in match.groups() if side] if match else [0]
+    if not MIN_SIDE_PX <= min(sides) <= max(sides) <= MAX_SIDE_PX:
+        raise OptionError(f"size is {text!r}; give 1280x720 or 720p, with sides from {MIN_SIDE_PX} to {MAX_SIDE_PX}")
+    return Size(sides[0] if len(sides) > 1 else None, sides[-1])
+
+
 _time = partial(Setting, metavar="TIME", limits=(0, math.inf), parse=seconds)
 
 
@@ -62,10 +110,19 @@ class Options:
     """How to stabilize. `docs/run.md` describes each setting."""
 
     method: Annotated[Method, Setting("How to stabilize.")] = "guided"
-    smooth: Annotated[float, Setting("Longer is steadier.", "SECONDS", (0, 10))] = 0.55
+    smooth: Annotated[float | None, Setting("Longer is steadier.", "SECONDS", (0, 10), _SMOOTHS)] = None
     path: Annotated[PathKind, Setting("Follow the camera, move like a dolly, or hold still.")] = "smooth"
     borders: Annotated[Borders, Setting("Fill from other frames, zoom in, or leave black.")] = "fill"
     max_zoom: Annotated[float | None, Setting("Zoom in no further; 1 is not at all.", "FACTOR", (1, 3), _ZOOMS)] = None
+    zoom: Annotated[float | None, Setting("One fixed framing, and the steadiest path in it.", "FACTOR", (1, 3))] = None
+    follow: Annotated[Area | None, Setting("Hold this subject steady.", "X,Y,W,H", parse=area)] = None
+    ignore: Annotated[
+        list[Any] | None, Setting("Measure nothing here; may be repeated.", "X,Y,W,H|MASK.png", parse=area_or_mask)
+    ] = None
+    level: Annotated[
+        float | None, Setting("Hold the roll, this far clockwise of the shot's usual one.", "DEGREES", (-30, 30))
+    ] = None
+    size: Annotated[Size | None, Setting("Of the output.", "WxH|720p", unset="the input's", parse=picture_size)] = None
     rigid: Annotated[bool, Setting("Only shift and rotate.")] = False
     weights: Annotated[str | None, Setting("A folder, hf://..., or no network.", "REF|none")] = None
     device: Annotated[Device, Setting("Where the network runs.")] = "auto"
@@ -74,16 +131,42 @@ class Options:
     interpolator: Annotated[Callable[[Any, Any], Any] | None, Setting()] = None  # for dgp: the RGB frame between two
 
     def __post_init__(self) -> None:
+        _read_shapes(self)
         _check_fields(self)
         check_range("k times m", self.k * self.m, 1, 100)
         if self.interpolator and self.method != "dgp":
             raise OptionError("an interpolator is for the dgp method")
+        if self.zoom is not None and self.max_zoom is not None:
+            raise OptionError("zoom fixes the framing and max-zoom limits a free one; give one of them")
+        if self.ignore and self.method == "blind":
+            raise OptionError("the blind method measures no camera, and cannot ignore a part of the picture")
+        if self.is_steered and self.method != "guided":
+            raise OptionError(f"--level and --follow steer a camera path; use the guided method, not {self.method}")
+
+    @property
+    def smooth_s(self) -> float:
+        """The time scale of the path: `smooth`, or else its default."""
+        if self.smooth is not None:
+            return self.smooth
+        return ZOOMED_SMOOTH_S if self.zoom and self.method == "guided" else SMOOTH_S
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether the roll or a subject is held."""
+        return self.level is not None or self.follow is not None
+
+    @property
+    def holds_framing(self) -> bool:
+        """Whether the zoom may be large, and must therefore not be seen to change."""
+        return self.borders == "crop" or self.zoom is not None or self.is_steered
 
     @property
     def zoom_limit(self) -> float:
         """The most that any frame is enlarged: `max_zoom`, or else the default that the other settings imply."""
-        if self.max_zoom is not None:
-            return self.max_zoom
+        if given := self.zoom or self.max_zoom:
+            return given
+        if self.is_steered and self.borders != "black":
+            return STEERED_ZOOM
         if self.borders != "fill":
             return DEFAULT_ZOOM[self.borders]
         if self.method != "guided" and self.path == "smooth":
@@ -177,6 +260,25 @@ def check_range(name: str, value: float, low: float, high: float = math.inf) -> 
 
 
 _PLAIN_TYPES: dict[Any, tuple[Any, str]] = {int: (Integral, "a whole number"), str: (str | os.PathLike, "text")}
+
+
+def _read_shapes(options: Options) -> None:
+    """Read boxes and sizes, as text or as numbers, and make a list of what is ignored. An array is a mask."""
+
+    def text(value: Any, joint: str = ",") -> str:
+        return joint.join(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else str(value)
+
+    def is_read(value: Any) -> bool:
+        return isinstance(value, Area | os.PathLike) or getattr(value, "ndim", 0) == 2
+
+    if options.follow is not None and not isinstance(options.follow, Area):
+        object.__setattr__(options, "follow", area(text(options.follow)))
+    if options.size is not None and not isinstance(options.size, Size):
+        object.__setattr__(options, "size", picture_size(text(options.size, "x")))
+    if (given := options.ignore) is not None:
+        are_many = isinstance(given, list | tuple) and not any(isinstance(one, Real) for one in given)
+        items = [one if is_read(one) else area_or_mask(text(one)) for one in (given if are_many else [given])]
+        object.__setattr__(options, "ignore", items or None)
 
 
 def _check_fields(group: Options | Reading | Encoding) -> None:

@@ -16,6 +16,7 @@ from stabilize.core.frames import Frame, Layout
 from stabilize.core.progress import Progress, silent, stoppable
 from stabilize.errors import InputError, OutputError
 from stabilize.motion.analysis import Analysis
+from stabilize.motion.marks import as_stored
 from stabilize.options import Options, Reading, check_known
 
 Picture = NDArray[Any]
@@ -30,7 +31,7 @@ def stabilize_arrays(
     progress: Progress = silent,
     **settings: Any,
 ) -> Generator[Picture, None, None]:
-    """Yield a stabilized picture, of the same shape and type, for each one given.
+    """Yield a stabilized picture, of the same type and, without a `size`, shape, for each one given.
 
     The methods read a clip more than once, so an iterator's pictures are kept in a temporary file meanwhile.
     """
@@ -44,7 +45,10 @@ def _stabilized(
 ) -> Generator[Picture, None, None]:
     with as_clip(pictures, fps) as clip, stoppable(progress) as report:
         if clip:
+            options = as_stored(options, clip.layout)
             yield from map(clip.picture, methods.stabilized(clip, options, report, analysis=analysis))
+        elif analysis:
+            raise InputError(f"there are no pictures, so {analysis.path} is the analysis of another clip")
 
 
 @contextmanager
@@ -122,8 +126,8 @@ class ArrayClip:
         )
 
     def picture(self, frame: Frame) -> Picture:
-        """Return a frame in the shape that the pictures came in."""
-        return np.asarray(cv2.merge(frame.planes)).reshape(self._first.shape)
+        """Return a frame with the axes that the pictures came in."""
+        return np.asarray(cv2.merge(frame.planes)).reshape(frame.planes[0].shape + self._first.shape[2:])
 
     def frames(self) -> Iterator[Frame]:
         for number, picture in enumerate(self._pictures):

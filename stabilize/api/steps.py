@@ -16,6 +16,7 @@ from stabilize.core.frames import Clip
 from stabilize.core.progress import Progress, silent, stoppable
 from stabilize.errors import InputError
 from stabilize.motion.analysis import Analysis
+from stabilize.motion.marks import as_stored
 from stabilize.options import Encoding, Options, Reading, check_known, parse_settings
 from stabilize.video import open_clip
 
@@ -46,7 +47,7 @@ def measure(
     source = open_clip(input, start_s=reading.start, end_s=reading.end, fps=reading.fps, fields=reading.fields)
     if save is not None:
         check_output(Path(save), overwrite=overwrite, inputs=[source.path])
-    return _measured(source, options, save, overwrite, progress)
+    return _measured(source, as_stored(options, source.layout, source.signal.upright), save, overwrite, progress)
 
 
 def measure_arrays(
@@ -63,7 +64,7 @@ def measure_arrays(
     with as_clip(pictures, fps) as clip:
         if clip is None:
             raise InputError("there are no pictures to measure")
-        return _measured(clip, Options(**settings), save, overwrite, progress)
+        return _measured(clip, as_stored(Options(**settings), clip.layout), save, overwrite, progress)
 
 
 def plan(analysis: Analysis | StrPath, **settings: Any) -> ClipPlan:

@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from stabilize.cli.console import print_json, printable, progress_bars, say
+from stabilize.cli.run_report import report_lines
 from stabilize.cli.settings import with_settings
 from stabilize.options import check_range
 
@@ -113,9 +114,7 @@ def _report(result: "Result", as_json: bool) -> None:
     if result.damage:
         say(f"{result.input} is damaged: {result.damage}; the output holds the rest")
     if not as_json:
-        frames = f"{result.frames} frame{'s' * (result.frames != 1)}"
-        picture = f"{result.width}x{result.height} {result.codec}"
-        print(printable(f"{result.output}: stabilized {frames} of {picture} in {result.seconds:.1f} s"), flush=True)
+        print(*map(printable, report_lines(result)), sep="\n", flush=True)
 
 
 def _as_dict(result: "Result") -> dict[str, Any]:

@@ -62,7 +62,7 @@ def _clamped(index: int, size: int) -> int:
 
 
 @inlined
-def _cover(position: Any, shift: Any, size: Any, feather_px: Any) -> Any:
+def cover(position: Any, shift: Any, size: Any, feather_px: Any) -> Any:
     """How much of a pixel the source supplies along one axis: the fade is no wider than the gap beyond it."""
     inside = position + shift + HALF if shift < 0 else size - HALF - position - shift
     return min(max(inside / min(max(abs(shift), HALF), feather_px), ZERO), ONE)
@@ -142,6 +142,6 @@ def _paint(
                         out[i] = line[i]
                     continue
                 for i in span:
-                    share = _cover(np.float32(np.int32(i)), u[i], np.float32(width), feather_px)
-                    share *= _cover(np.float32(y), v[i], np.float32(height), feather_px)
+                    share = cover(np.float32(np.int32(i)), u[i], np.float32(width), feather_px)
+                    share *= cover(np.float32(y), v[i], np.float32(height), feather_px)
                     out[i] = np.float32(out[i]) * (ONE - share) + np.float32(line[i]) * share + rounding

@@ -6,12 +6,14 @@ from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.progress import Progress
 from stabilize.motion.measure import measured
 from stabilize.motion.record import Motion
+from stabilize.motion.subject import tracked
 from stabilize.networks import store
 from stabilize.networks.frozen import OnnxNetwork, locate_warp
 from stabilize.networks.runtime import choose_device
 from stabilize.options import Options
 from stabilize.path.plan import Plan, donor_reach
 from stabilize.path.planner import plans
+from stabilize.render.size import sized
 from stabilize.render.stream import rendered
 
 
@@ -19,7 +21,8 @@ def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]
     """Yield each frame's motion and, unless the weights are "none", the parallax and wobble that it leaves."""
     # One small pair at a time takes less on the CPU than a GPU would save, whatever `options.device` is.
     network = None if options.weights == "none" else OnnxNetwork(locate_warp(options.weights))
-    return measured(clip, network, anchored=anchored)
+    motions = measured(clip, network, anchored=anchored, ignored=options.ignore[0] if options.ignore else None)
+    return tracked(motions, clip, options.follow) if options.follow else motions
 
 
 def plan(motions: Iterable[Motion], layout: Layout, fps: float, options: Options) -> Iterator[Plan]:
@@ -29,7 +32,8 @@ def plan(motions: Iterable[Motion], layout: Layout, fps: float, options: Options
 
 def render(clip: Clip, plans: Iterable[Plan], options: Options, progress: Progress) -> Iterator[Frame]:
     """Yield the stabilized frames."""
-    return rendered(clip, plans, reach=donor_reach(clip.layout, clip.fps, options), black=options.borders == "black")
+    reach, output = donor_reach(clip.layout, clip.fps, options), sized(clip.layout, options.size)
+    return rendered(clip, plans, reach=reach, black=options.borders == "black", output=output, zoom=options.zoom or 1)
 
 
 def measured_with(options: Options) -> dict[str, str]:

@@ -46,6 +46,11 @@ class Analysis:
             self.box = Box(*map(int, header["picture"]))
             """The picture between any letterbox bars."""
             self.measured_with = {str(name): str(value) for name, value in dict(header["measured_with"]).items()}
+            left, top, right, bottom = self.box
+            if not (
+                self.fps > 0 and 0 <= left < right <= self.layout.width and 0 <= top < bottom <= self.layout.height
+            ):
+                raise ValueError("no clip's")
             self._geometry = Geometry(self.box.of(self.layout))
 
     def motions(self) -> Iterator[Motion]:
@@ -138,6 +143,7 @@ def _arrays(geometry: Geometry) -> dict[str, tuple[str, tuple[int, ...]]]:
         "residual": field,
         "curve": field,
         "stamps": thumbnail,
+        "subject": ("<f8", (4,)),
     }
 
 

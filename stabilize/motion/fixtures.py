@@ -13,6 +13,7 @@ import numpy as np
 
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.kernels import weighted_median
+from stabilize.core.pyramid import Image
 from stabilize.core.rates import frame_share, frames_in
 from stabilize.motion.picture import Picture
 from stabilize.motion.shake import turns_back
@@ -29,6 +30,7 @@ ABRUPT = 0.6  # its acceleration changes by this share in a usual frame, while a
 ALIKE = 0.8  # its regions' accelerations differ from the common one by less than this share of it
 LEAST_BACKGROUND = 0.15  # of the votes, for what stands still to be a background
 FIXTURE_WEIGHT, NEAR_FIXTURE_WEIGHT, SUBJECT_WEIGHT = 0.002, 0.02, 0.1
+IGNORED_SHARE, IGNORED_WEIGHT = 0.2, 1e-4  # a region with this much of it under the user's mask counts for so little
 
 
 class Voted(NamedTuple):
@@ -40,23 +42,30 @@ class Voted(NamedTuple):
     free: Array  # for each region, from 0 if it is fixed to the camera to 1
 
 
-def voted(pictures: Iterable[Picture], geometry: Geometry, fps: float) -> Iterator[Voted]:
+def voted(pictures: Iterable[Picture], geometry: Geometry, fps: float, ignored: Image | None) -> Iterator[Voted]:
     """Yield each picture with its votes, and with what the second around it says of its regions."""
-    pairs, length = _with_votes(pictures), frames_in(STRETCH_S, fps)
+    covered = (
+        np.zeros(geometry.regions[::-1])
+        if ignored is None
+        else cv2.resize(ignored, geometry.regions, interpolation=cv2.INTER_AREA)
+    )
+    heeded = np.interp(covered.ravel(), (0, IGNORED_SHARE), (1, IGNORED_WEIGHT))
+    pairs, length = _with_votes(pictures, heeded), frames_in(STRETCH_S, fps)
     before: list[Votes] = []
     stretch = list(islice(pairs, length))
     while stretch:
         coming = list(islice(pairs, length))
         own = [votes for _, votes in stretch]
-        weights = _weights(before + own + [votes for _, votes in coming], geometry, fps)
+        weights = heeded * _weights(before + own + [votes for _, votes in coming], geometry, fps)
         yield from (Voted(picture, votes, *weights) for picture, votes in stretch)
         before, stretch = own, coming
 
 
-def _with_votes(pictures: Iterable[Picture]) -> Iterator[tuple[Picture, Votes]]:
+def _with_votes(pictures: Iterable[Picture], heeded: Array) -> Iterator[tuple[Picture, Votes]]:
     earlier, likely, matched = None, 0j, 0.0
     for picture in pictures:
         votes = searched(picture, earlier or picture, likely)
+        votes = votes._replace(weights=votes.weights * heeded)
         likely += LIKELY_PACE * (_middle(votes.moves, votes.weights) - likely)
         if votes.weights.sum() < LOST * matched:
             likely = 0j

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from stabilize.core.frames import Clip
 from stabilize.core.geometry import Geometry
+from stabilize.core.pyramid import Image
 from stabilize.core.threads import WORKERS, mapped
 from stabilize.motion import anchor
 from stabilize.motion.check import checked
@@ -17,9 +18,11 @@ from stabilize.motion.stamps import stamped
 from stabilize.networks.frozen import OnnxNetwork
 
 
-def measured(clip: Clip, network: OnnxNetwork | None, *, anchored: bool) -> Iterator[Motion]:
+def measured(
+    clip: Clip, network: OnnxNetwork | None, *, anchored: bool, ignored: Image | None = None
+) -> Iterator[Motion]:
     """Yield each frame's motion: with a network, its wobble too; if `anchored`, aligned with a key frame too."""
-    geometry, found = Geometry(clip.layout), linked(clip)
+    geometry, found = Geometry(clip.layout), linked(clip, ignored)
     if network:
         flows = mapped(lambda link: (link, residual(network, link, geometry)), found, workers=WORKERS, depth=8)
         found = completed(flows, geometry)
@@ -27,8 +30,11 @@ def measured(clip: Clip, network: OnnxNetwork | None, *, anchored: bool) -> Iter
     return stamped(anchor.anchored(found) if anchored else found, geometry, clip.fps)
 
 
-def linked(clip: Clip) -> Iterator[Link]:
-    """Yield each frame's link with an earlier one: its kind, and the camera's motion between them."""
+def linked(clip: Clip, ignored: Image | None = None) -> Iterator[Link]:
+    """Yield each frame's link with an earlier one: its kind, and the camera's motion between them.
+
+    `ignored` is a mask from corner to corner, 1 where nothing is to be measured.
+    """
     geometry = Geometry(clip.layout)
     pictures = (Picture(frame, clip.layout, geometry) for frame in clip.frames())
-    return links(voted(pictures, geometry, clip.fps), geometry, clip.fps)
+    return links(voted(pictures, geometry, clip.fps, ignored), geometry, clip.fps)

@@ -23,6 +23,11 @@ def enlargement(corrections: Array) -> Array:
     return np.asarray(1 / (1 + (corrections[..., SCALE] - corrections[..., ZOOM]) * PX))
 
 
+def zoomed(factor: float) -> Array:
+    """Return the correction that only zooms."""
+    return np.asarray(np.eye(COUNT)[ZOOM] * (1 - 1 / factor) / PX)
+
+
 class Basis:
     """The nine parameters for one frame shape."""
 

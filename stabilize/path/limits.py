@@ -4,7 +4,8 @@ import numpy as np
 
 from stabilize.core.geometry import PX
 from stabilize.core.rates import USUAL_FPS
-from stabilize.path.correction import COUNT, SCALE, SHEAR, STRETCH, TILT_ACROSS, TILT_DOWN, ZOOM, Array
+from stabilize.options import Options
+from stabilize.path.correction import COUNT, SCALE, SHEAR, STRETCH, TILT_ACROSS, TILT_DOWN, ZOOM, Array, zoomed
 from stabilize.path.quadratic import Limits
 from stabilize.path.shot import Shot
 
@@ -15,6 +16,14 @@ CROP_ZOOM_RATE = 0.003  # a second
 PERSPECTIVE = 0.7  # the most tilt that turning the camera gives, as a share of the shift: a view of 80 degrees
 FRAMING_PLAY = 0.005  # the share by which a cropped picture's size may differ from its zoom's
 READOUT = 1.0  # the longest that a rolling shutter takes, as a share of a frame's time
+
+
+def bounds(shot: Shot, options: Options) -> list[Limits]:
+    """Return all that the options ask of each frame's correction, the borders apart."""
+    if options.zoom is not None:  # The scale has the play of `_framing`, which `sizes` would deny it.
+        return [sizes(shot.length, np.inf), _fixed_zoom(shot.length, options.zoom), _framing(shot)]
+    is_framed = options.borders == "crop" and options.path != "lock" and not options.is_steered
+    return [sizes(shot.length, options.zoom_limit), *[_framing(shot)] * is_framed]
 
 
 def sizes(length: int, max_zoom: float) -> Limits:
@@ -28,7 +37,12 @@ def sizes(length: int, max_zoom: float) -> Limits:
     return Limits(rows, np.tile(room, (length, 1)))
 
 
-def framing(shot: Shot) -> Limits:
+def _fixed_zoom(length: int, zoom: float) -> Limits:
+    """Return the limits that leave the zoom one value."""
+    return Limits(np.outer([1, -1], np.eye(COUNT)[ZOOM]), np.tile([1, -1], (length, 1)) * zoomed(zoom)[ZOOM])
+
+
+def _framing(shot: Shot) -> Limits:
     """Return the limits that keep the scale from breathing in the place of a steady zoom.
 
     They are on the picture's length along its rows, which a rolling shutter leaves alone.
@@ -38,7 +52,7 @@ def framing(shot: Shot) -> Limits:
     return Limits(np.array([row, -row]), np.full((shot.length, 2), FRAMING_PLAY / PX))
 
 
-def rates(shot: Shot, steps: Array, *, crop: bool) -> Limits:
+def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> Limits:
     """Return the limits on the change of shape between frames, given the camera's steps.
 
     A face that narrows within a frame or two is seen at once. Only a rolling shutter truly deforms the picture so
@@ -56,6 +70,6 @@ def rates(shot: Shot, steps: Array, *, crop: bool) -> Limits:
     else:
         room[:, 2] += skews[:, 1] / 2
     room[:, 3:5] += skews[:, 2:] + PERSPECTIVE * np.abs(steps[:, :2])
-    if crop:
+    if holds_framing:
         room[:, -1] = shot.gaps_s * CROP_ZOOM_RATE / PX
     return Limits(np.vstack([rows, -rows]), np.hstack([room, room]), order=1)

@@ -35,10 +35,14 @@ def helping(shot: Shot) -> Array:
 
 def jitter_left(shot: Shot, basis: Basis, corrections: Array) -> Array:
     """Return the jitter that each frame is expected to show once corrected, in pixels; 0 where that is not known."""
+    return np.asarray(np.hypot(path_jitter(shot, basis, corrections), _jitters(shot)[:, 1]) * enlargement(corrections))
+
+
+def path_jitter(shot: Shot, basis: Basis, corrections: Array) -> Array:
+    """Return for each frame the corrected camera's acceleration, in pixels of the source."""
     speeds = basis.steps(corrections, shot.transforms) * (shot.usual_s / shot.gaps_s)[:, None]
     measured = np.minimum(shot.confidences[1:-1], shot.confidences[2:]) > 0
-    path = np.pad((np.diff(speeds, axis=0) + shot.missed[1:-1]) ** 2 @ basis.mass * measured, 1)
-    return np.asarray(np.sqrt(path + _jitters(shot)[:, 1] ** 2) * enlargement(corrections))
+    return np.pad(np.sqrt((np.diff(speeds, axis=0) + shot.missed[1:-1]) ** 2 @ basis.mass) * measured, 1)
 
 
 def _jitters(shot: Shot) -> Array:

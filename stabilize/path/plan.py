@@ -1,6 +1,7 @@
 """What planning hands to rendering."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ MOST_DONOR_FRAMES = 60
 MAX_GAIN = 1.6  # either way, by which a donor's exposure is matched
 FILL_BYTES = 500e6  # the most that the frames held as donors may take
 
+Reason = Literal["lost track", "lost subject", "left alone", "no shake", "lock let go", "corrected less"]
 Mesh = NDArray[np.float64]
 """At each of `Geometry.nodes`, where to sample a frame, in unit coordinates."""
 
@@ -29,6 +31,8 @@ class Plan:
     mesh: Mesh
     donors: tuple[tuple[int, Mesh], ...] = ()  # how many frames later each one is, and its mesh
     zoom: float = 1.0
+    jitter_px: tuple[float, float] = (0.0, 0.0)  # as it was, and as it is expected to be
+    trouble: Reason | None = None
 
 
 def donor_reach(layout: Layout, fps: float, options: Options) -> int:

@@ -4,9 +4,8 @@ A shot is planned in overlapping windows, each starting from the corrections tha
 and time a frame therefore do not depend on the clip's length.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import cv2
 import numpy as np
@@ -18,15 +17,16 @@ from stabilize.core.homography import transformed
 from stabilize.core.rates import frames_in
 from stabilize.motion.record import Motion, by_shot, with_followers
 from stabilize.options import Options
-from stabilize.path import limits
 from stabilize.path.borders import FREE_DEPTH, MAX_DEPTH, EdgeProbes, Seams
-from stabilize.path.correction import COUNT, Array, Basis, enlargement
-from stabilize.path.lock import locked
+from stabilize.path.choice import chosen_path
+from stabilize.path.correction import COUNT, Array, Basis, enlargement, zoomed
+from stabilize.path.follow import followed, with_subject
+from stabilize.path.level import level_turns
 from stabilize.path.need import helping, jitter_left, shaking
-from stabilize.path.plan import Mesh, Plan, donor_reach
+from stabilize.path.plan import Mesh, Plan, Reason, donor_reach
 from stabilize.path.quadratic import Limits
 from stabilize.path.shot import SLOWEST_FPS, Shot
-from stabilize.path.smooth import TargetPath, solve_path
+from stabilize.path.trouble import first_reasons, pressed
 from stabilize.path.wobble import shake, wobble
 
 Proposal = tuple[Motion, Mesh | None]
@@ -35,14 +35,10 @@ Proposal = tuple[Motion, Mesh | None]
 LOOK_AHEAD = 7.0  # in units of the smoothing time; a frame further away moves a correction by under 1%
 LOOK_AHEAD_FRAMES = (60, 1500)
 LOCK_LOOK_AHEAD_S = 10.0
-CROP_LOOK_AHEAD_S = 30.0  # to choose a framing that lasts
+FRAMING_LOOK_AHEAD_S = 30.0  # to choose a framing that lasts
 LOCK_MARGIN = 0.5  # of the border, kept back when a lock chooses its zoom with more of the shot still to come
 WINDOW_FRAMES = 60  # settled at a time, at least
 CONTEXT_S = 0.5  # no frame's wobble or donors depend on one further away
-WEIGHED_ZOOM = 1.1  # beyond this, a lesser zoom is tried too:
-ZOOM_STEP = 0.65  # this power of it,
-WORTH_PX = 0.03  # which must leave this much less jitter
-GIVE_UP_S = 0.5  # if no path is found, the correction fades out in this time
 
 
 @dataclass
@@ -56,6 +52,7 @@ class _Key:
     local: NDArray[np.float32] | None = None  # the correction beyond a homography, at the nodes of the source
     seams: Seams | None = None
     surveyed: bool = False
+    turn: float = 0.0  # the angle that levels it
 
 
 def plans(proposals: Iterable[Proposal], layout: Layout, fps: float, options: Options) -> Iterator[Plan]:
@@ -78,8 +75,9 @@ def plans(proposals: Iterable[Proposal], layout: Layout, fps: float, options: Op
 
 
 def _look_ahead(fps: float, options: Options) -> int:
-    seconds = [LOOK_AHEAD * options.smooth]
-    seconds += [LOCK_LOOK_AHEAD_S] * (options.path == "lock") + [CROP_LOOK_AHEAD_S] * (options.borders == "crop")
+    chooses_framing = options.is_steered or (options.holds_framing and options.zoom is None)
+    seconds = [LOOK_AHEAD * options.smooth_s]
+    seconds += [LOCK_LOOK_AHEAD_S] * (options.path == "lock") + [FRAMING_LOOK_AHEAD_S] * chooses_framing
     return int(np.clip(max(seconds) * max(fps, SLOWEST_FPS), *LOOK_AHEAD_FRAMES))
 
 
@@ -94,12 +92,15 @@ class _Planner:
         """Yield the plans of the keys from the last settled one up to `end`."""
         geometry = self.geometry
         if len(keys) < 2:
-            yield from (Plan(motion, np.eye(3), geometry.nodes) for motion in (keys[0].motion, *keys[0].hidden))
+            yield from (self._plan(m, zoomed(self.options.zoom or 1)) for m in (keys[0].motion, *keys[0].hidden))
             return
         shot = Shot([key.motion for key in keys], geometry)
-        self.corrections = corrections = self._path(shot, keys, settled, whole=end == len(keys))
+        corrections, jitters, reasons = self._path(shot, keys, settled, whole=end == len(keys))
+        self.corrections = corrections
         for index, key in enumerate(keys[len(settled) : end], len(settled)):
-            plan = self._plan(key.motion, corrections[index])
+            plan = replace(
+                self._plan(key.motion, corrections[index], reasons[index]), jitter_px=tuple(jitters[index].tolist())
+            )
             mesh = plan.mesh if key.local is None else plan.mesh + geometry.sample(key.local, plan.mesh)
             donors = key.seams.donors(shot, index, mesh) if key.seams else []
             yield replace(plan, mesh=mesh, donors=tuple((keys[i].number - key.number, m) for i, m in donors))
@@ -107,50 +108,42 @@ class _Planner:
             between = np.linspace(corrections[index], corrections[min(index + 1, len(keys) - 1)], len(key.hidden) + 2)
             yield from map(self._plan, key.hidden, between[1:])
 
-    def _plan(self, motion: Motion, correction: Array) -> Plan:
+    def _plan(self, motion: Motion, correction: Array, trouble: Reason | None = "lost track") -> Plan:
         matrix = self.basis.matrices(correction)
         mesh = np.asarray(cv2.perspectiveTransform(self.geometry.nodes, matrix))
-        return Plan(motion, matrix, mesh, zoom=float(enlargement(correction)))
+        return Plan(motion, matrix, mesh, zoom=float(enlargement(correction)), trouble=trouble)
 
-    def _path(self, shot: Shot, keys: list[_Key], settled: Array, *, whole: bool) -> Array:
-        """Return the corrections of all the keys."""
-        basis, options, nodes = self.basis, self.options, self.geometry.nodes
-        steps = basis.steps(np.zeros((shot.length, COUNT)), shot.transforms)
-        need = helping(shot) * (shaking(shot, steps, basis) if options.path == "smooth" else 1)
-        proposed = keys[0].wanted is not None
+    def _path(
+        self, shot: Shot, keys: list[_Key], settled: Array, *, whole: bool
+    ) -> tuple[Array, Array, list[Reason | None]]:
+        """Return for each key its correction, its jitter before and after, and why it fell short, if it did."""
+        basis, options, none = self.basis, self.options, np.zeros((shot.length, COUNT))
+        steps, helps = basis.steps(none, shot.transforms), helping(shot)
+        is_plain = options.path == "smooth" and not options.is_steered
+        shakes = shaking(shot, steps, basis) if is_plain else np.ones(shot.length)
+        need, wanted, turns = helps * shakes, None, None
         self._survey(shot, keys, steps, need)
-        margin = LOCK_MARGIN if options.path == "lock" and not len(settled) and not whole else 0
-        bounds = [self._borders(keys, margin), limits.sizes(shot.length, options.zoom_limit)]
-        bounds += [limits.framing(shot)] * (options.borders == "crop" and options.path != "lock")
-        rates = limits.rates(shot, steps, crop=options.borders == "crop")
-
-        def solved(target: TargetPath | None = None) -> Array:
-            solve = partial(solve_path, shot, basis, settled=settled, options=options, need=need, target=target)
-            # What is settled can leave no slow way back within the borders.
-            for tried in ([*bounds, rates], bounds):
-                if (corrections := solve(limits=tried)) is not None:
-                    return self._least_enlarged(shot, corrections, lambda more: solve(limits=[*tried, more]))  # noqa: B023
-            return _given_up(settled, shot)
-
-        if proposed:
-            share = need[:, None]
-            wanted = share * basis.fitted(np.array([key.wanted for key in keys]) - nodes)
-            return solved(TargetPath(wanted, basis.steps(wanted, shot.transforms)))
-        if options.path == "cinema":
-            from stabilize.path.cinema import cinema  # SciPy's optimisers are slow to import
-
-            return solved(cinema(shot, basis, bounds, solved(), len(settled)))
-        return solved(locked(shot, steps, basis) if options.path == "lock" else None)
-
-    def _least_enlarged(self, shot: Shot, corrections: Array, solve: Callable[[Limits], Array | None]) -> Array:
-        """Zoom less while that is steadier: a zoom enlarges the jitter that is left, which the solver cannot weigh."""
-        left_px = jitter_left(shot, self.basis, corrections).mean()
-        while (zoom := enlargement(corrections).max()) > WEIGHED_ZOOM and left_px > WORTH_PX:
-            less = solve(limits.sizes(shot.length, zoom**ZOOM_STEP))
-            if less is None or (then_px := jitter_left(shot, self.basis, less).mean()) > left_px - WORTH_PX:
-                break
-            corrections, left_px = less, then_px
-        return corrections
+        borders = self._borders(keys, LOCK_MARGIN if options.path == "lock" and not len(settled) and not whole else 0)
+        if keys[0].wanted is not None:
+            wanted = need[:, None] * basis.fitted(np.array([key.wanted for key in keys]) - self.geometry.nodes)
+        if options.level is not None:
+            turns = _levelled(shot, keys, len(settled)) - np.radians(options.level)
+        if options.follow:
+            shot = with_subject(shot, [key.local for key in keys])
+            need = helps = helping(shot)
+        corrections, hold = chosen_path(
+            shot, basis, options, borders=borders, settled=settled, need=need, wanted=wanted, turns=turns
+        )
+        reasons: dict[Reason, NDArray[np.bool_]] = {
+            "lost subject": ~followed(shot) & bool(options.follow),
+            "lost track": np.append(False, shot.confidences[1:] == 0),
+            "no shake": shakes < 0.5,
+            "left alone": helps < 0.5,
+            "corrected less": pressed(shot, basis, corrections, borders),
+            "lock let go": hold < 0.5,
+        }
+        jitters = np.column_stack([jitter_left(shot, basis, x) for x in (none, corrections)])
+        return corrections, jitters, first_reasons(reasons)
 
     def _survey(self, shot: Shot, keys: list[_Key], steps: Array, need: Array) -> None:
         """Find each key's local correction and seams, unless an earlier window held all that they depend on."""
@@ -190,8 +183,9 @@ class _Planner:
         )
 
 
-def _given_up(settled: Array, shot: Shot) -> Array:
-    """Return corrections that ease from the settled ones to none, which leaves the picture as it was."""
-    later = np.arange(1, shot.length - len(settled) + 1) / frames_in(GIVE_UP_S, shot.fps)
-    last = settled[-1] if len(settled) else np.zeros(COUNT)
-    return np.vstack([settled, np.outer((1 + np.cos(np.pi * later.clip(max=1))) / 2, last)])
+def _levelled(shot: Shot, keys: list[_Key], settled: int) -> Array:
+    """Return the angles that turn the keys to the usual roll, and note them for the next window."""
+    turns = level_turns(shot, np.array([key.turn for key in keys[:settled]]))
+    for key, turn in zip(keys, turns, strict=True):
+        key.turn = turn
+    return turns

@@ -15,7 +15,7 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 
 Array = NDArray[np.float64]
 
-ROUNDS = 6  # at most
+ROUNDS = (6, 12)  # at most, and while none has kept to the true limits
 SETTLED = 1.0  # a round that changes the solution by less is the last
 SLACK = 1e-3  # by which a limit may be passed
 TRUE_SLACK = 0.2  # and a non-linear one
@@ -81,7 +81,7 @@ def minimise(
     # Costs are stated midway, as a ratio, between those of the slowest change and of the quickest.
     scale = 1 / np.sqrt(hessian.diagonal().max() * terms[0].weights.min())
     (constants, room), found, least = about(x), None, (np.inf, np.inf)
-    for _ in range(ROUNDS):
+    for done in range(1, ROUNDS[1] + 1):
         best = -cho_solve_banded((factor, True), pulled @ (held + constants), check_finite=False)
         forced = _least_change(hessian * scale, sides, room - sides @ best)
         if forced is None:
@@ -92,7 +92,7 @@ def minimise(
         passed = (sides @ x.flat[columns] - room).max(initial=TRUE_SLACK)
         if (faults := (passed, weights @ (rows @ x.ravel() + constants) ** 2)) < least:
             found, least = x.copy(), faults
-        if change < SETTLED:
+        if change < SETTLED or (done >= ROUNDS[0] and least[0] == TRUE_SLACK):
             break
     return found
 

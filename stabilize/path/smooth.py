@@ -4,14 +4,14 @@ The corrections are solved for directly, so no long product of homographies ever
 plus the corrected camera's acceleration, on the frames' true times. A steady pan has no acceleration and is kept.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from stabilize.core.geometry import PX
 from stabilize.options import Options
-from stabilize.path.correction import COUNT, SCALE, STRETCH, ZOOM, Array, Basis
+from stabilize.path.correction import COUNT, ROTATION, SCALE, STRETCH, ZOOM, Array, Basis, enlargement, zoomed
 from stabilize.path.quadratic import Limits, Term, minimise
 from stabilize.path.shot import Shot
 
@@ -21,7 +21,8 @@ SHAPE_PACE_S = 0.17  # stretch, shear and perspective follow the camera within t
 FAST_PAN = 250.0  # pixels a second: any more speed is followed, or a whip pan would pull on the path seconds ahead
 PAN_WINDOW_S = 0.15
 ZOOM_COST = 4.0  # against a correction of the same size
-ZOOM_PACE_S = {"fill": 2.0, "black": 2.0, "crop": 60.0}
+LEVEL_ZOOM_COST = 0.001  # or the zoom would be saved by leaving the picture askew
+ZOOM_PACE_S, FRAMING_PACE_S = 2.0, 60.0  # of a slight zoom, and of one that must not be seen to change
 HOLD_S = 40.0  # a held path gives in to the camera only over this time
 EASE = 0.5  # and changes its speed over this share of the smoothing time
 
@@ -37,37 +38,42 @@ class TargetPath(NamedTuple):
 def solve_path(
     shot: Shot,
     basis: Basis,
-    limits: Sequence[Limits],
     settled: Array,
     options: Options,
     need: Array,
-    target: TargetPath | None = None,
+    target: TargetPath | None,
+    turns: Array | None,
+    *limits: Limits,
 ) -> Array | None:
     """Return the corrections (frames, 9), the first of which are `settled`, or None if the solver fails.
 
-    `need` is the share of the camera's acceleration to take out at each frame.
+    `need` is the share of the camera's acceleration to take out at each frame. `turns` are the angles by which a level
+    path turns each frame, whatever the target's.
     """
     length, gaps = shot.length, shot.gaps_s / shot.usual_s
-    smooth = float(np.clip(options.smooth * shot.fps, 0.01, MOST_SMOOTH_FRAMES))
+    smooth = float(np.clip(options.smooth_s * shot.fps, 0.01, MOST_SMOOTH_FRAMES))
     spans = np.concatenate([gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]])
     centre, pace, hold = target or TargetPath(np.zeros((length, COUNT)), np.zeros((length - 1, COUNT)))
     followed = pace if hold is None else 0 * pace
     hold = np.zeros(length) if hold is None else hold
 
     stiffness = np.ones((length, COUNT))
-    first_stiff = SCALE if options.borders == "crop" else STRETCH  # or the scale would breathe in the zoom's place
+    first_stiff = SCALE if options.holds_framing else STRETCH  # or the scale would breathe in the zoom's place
     stiffness[:, first_stiff:ZOOM] = max(smooth / (SHAPE_PACE_S * shot.fps), 1) ** (4 * (1 - hold[:, None]))
-    stiffness[:, ZOOM] = ZOOM_COST
+    stiffness[:, ZOOM] = ZOOM_COST if turns is None else LEVEL_ZOOM_COST
     size = Term(np.ones((length, 1)), spans[:, None] * stiffness * basis.mass)
 
     firmness = (HOLD_S * shot.fps) ** (2 * hold) - 1
     speeds = np.tile(firmness[1:, None], COUNT)
-    speeds[:, ZOOM] += ZOOM_COST * (ZOOM_PACE_S[options.borders] * shot.fps) ** 2
+    speeds[:, ZOOM] += ZOOM_COST * ((FRAMING_PACE_S if options.holds_framing else ZOOM_PACE_S) * shot.fps) ** 2
     speed = Term(np.column_stack([-1 / gaps, 1 / gaps]), gaps[:, None] * speeds * basis.mass)
 
     before, after = 1 / gaps[:-1], 1 / gaps[1:]
     taps = np.column_stack([before, -before - after, after]) / spans[1:-1, None]
-    followed = followed + _whip_pans(basis.steps(np.zeros((length, COUNT)), shot.transforms) - followed, shot)
+    whip_pans = _whip_pans(basis.steps(np.zeros((length, COUNT)), shot.transforms) - followed, shot)
+    followed = followed + whip_pans * (1 - hold[1:, None])
+    if turns is not None:
+        pace, followed = (np.where(np.arange(COUNT) == ROTATION, 0, steps) for steps in (pace, followed))
     steadiness = smooth**4 + firmness[1:-1] * (EASE * smooth) ** 2
     acceleration = Term(taps, np.outer(spans[1:-1] * np.minimum(steadiness, MOST_WEIGHT), basis.mass))
 
@@ -79,11 +85,15 @@ def solve_path(
         """The camera's own share of each term. What could not be measured counts as none."""
         steps = basis.steps(x, shot.transforms) - np.diff(x, axis=0)
         change = np.diff((steps - followed) / gaps[:, None], axis=0) / spans[1:-1, None]
-        return [-centre, (steps - pace) / gaps[:, None] * known, (change + missed) * counted]
+        wanted = centre.copy()
+        if turns is not None:
+            wanted[:, ROTATION] = np.tan(turns) / enlargement(x) / PX
+        return [-wanted, (steps - pace) / gaps[:, None] * known, (change + missed) * counted]
 
-    start, free = np.zeros((length, COUNT)), np.ones((length, COUNT), bool)
+    start, free = np.tile(zoomed(options.zoom or 1), (length, 1)), np.ones((length, COUNT), bool)
     start[: len(settled)], free[: len(settled)] = settled, False
     free[:, SCALE:ZOOM] &= not options.rigid
+    free[:, ZOOM] &= options.zoom is None
     terms = [size, speed, acceleration][: 2 + (length > 2)]
     return minimise(terms, lambda x: offsets(x)[: len(terms)], limits, start, free)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from stabilize.core.frames import Frame, Layout
 from stabilize.core.kernels import kernel
 from stabilize.core.resampling import BLEND, REPLACE, SKIP, paint
+from stabilize.core.scaling import paint_scaled, plane_shapes
 from stabilize.render.exposure import matched
 
 Mesh = NDArray[np.float32]
@@ -30,21 +31,30 @@ def identity_mesh(width: int, height: int, rows: int, columns: int) -> Mesh:
 
 
 def compose(
-    frame: Frame, layout: Layout, mesh: Mesh, donors: Sequence[tuple[Frame, Mesh]] = (), black: bool = False
+    frame: Frame,
+    layout: Layout,
+    mesh: Mesh,
+    donors: Sequence[tuple[Frame, Mesh]] = (),
+    black: bool = False,
+    output: Layout | None = None,
 ) -> Frame:
     """Resample `frame` through `mesh`.
 
     Pixels outside the frame come from the first donor that holds them, matched in exposure and feathered. Where none
     does, the nearest edge is repeated, or with `black` they are black. The donors' meshes have the shape of `mesh`.
+    For an `output` of another size, the frames must have been `low_passed`.
     """
     frames = [frame, *(donor for donor, _ in donors)]
     meshes = np.stack([mesh, *(donor_mesh for _, donor_mesh in donors)]).astype(np.float32, copy=False)
     shifts = meshes - identity_mesh(layout.width, layout.height, *mesh.shape[:2])
-    if np.abs(shifts[0]).max() < STILL_PX:
+    shapes = plane_shapes(output) if output else [plane.shape for plane in frame.planes]
+    scales = shapes[0] != frame.planes[0].shape
+    if np.abs(shifts[0]).max() < STILL_PX and not scales:
         return frame
     feather_px = 1.0 if black else max(FEATHER * max(layout.width, layout.height), 1.0)
     modes = _modes(meshes, shifts, layout.width, layout.height, feather_px, black)
-    planes = [np.empty(plane.shape, plane.dtype) for plane in frame.planes]
+    planes = [np.empty(shape, frame.planes[0].dtype) for shape in shapes]
+    painter = paint_scaled if scales else paint
     if black:
         for plane, value in zip(planes, layout.black, strict=True):
             plane.fill(value)
@@ -53,7 +63,7 @@ def compose(
         scaled = {step: np.asarray(cv2.divide(shifts[index], (*step, 1, 1))) for step in set(layout.steps)}
         for plane, source, step, (gain, offset) in zip(planes, frames[index].planes, layout.steps, levels, strict=True):
             shift, feather = scaled[step], max(feather_px / step[0], 1.0)
-            paint(plane, source, shift, modes[index], peak=layout.peak, feather_px=feather, gain=gain, offset=offset)
+            painter(plane, source, shift, modes[index], peak=layout.peak, feather_px=feather, gain=gain, offset=offset)
     return replace(frame, planes=tuple(planes))
 
 

@@ -4,8 +4,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import tee
 
-from stabilize.core.frames import Clip, Frame
+from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.geometry import Geometry
+from stabilize.core.scaling import low_passed
 from stabilize.core.threads import WORKERS, ahead, mapped
 from stabilize.path.plan import Plan
 from stabilize.render.compose import compose
@@ -15,8 +16,13 @@ from stabilize.render.stamps import Stamp, lifted, put_back
 PLANS_AHEAD = 60  # Plans come a window at a time. With one in hand, rendering goes on while the next is measured.
 
 
-def rendered(clip: Clip, plans: Iterable[Plan], *, reach: int, black: bool) -> Iterator[Frame]:
-    """Yield the corrected frames, whose donors are at most `reach` away. The clip is read here, behind the plans."""
+def rendered(
+    clip: Clip, plans: Iterable[Plan], *, reach: int, black: bool, output: Layout, zoom: float
+) -> Iterator[Frame]:
+    """Yield the corrected frames, whose donors are at most `reach` away. The clip is read here, behind the plans.
+
+    The frames get the size of `output`, and keep the detail that it can hold at this `zoom`.
+    """
     layout, geometry = clip.layout, Geometry(clip.layout)
 
     own, earlier = tee(ahead(plans, PLANS_AHEAD))
@@ -30,7 +36,11 @@ def rendered(clip: Clip, plans: Iterable[Plan], *, reach: int, black: bool) -> I
     def composed(job: tuple[Plan, dict[int, Frame], list[Stamp]]) -> Frame:
         plan, near, its_stamps = job
         donors = [(near[offset], geometry.in_pixels(mesh)) for offset, mesh in plan.donors]
-        return put_back(compose(near[0], layout, geometry.in_pixels(plan.mesh), donors, black), its_stamps, layout)
+        frame = compose(near[0], layout, geometry.in_pixels(plan.mesh), donors, black, output)
+        return put_back(frame, its_stamps, layout)
 
-    jobs = ((plan, near, stamps.popleft()) for plan, near in with_neighbours(own, scenes(), reach))
+    frames = scenes()
+    if output != layout:
+        frames = mapped(lambda frame: low_passed(frame, layout, output, zoom), frames, workers=WORKERS)
+    jobs = ((plan, near, stamps.popleft()) for plan, near in with_neighbours(own, frames, reach))
     return mapped(composed, jobs, workers=WORKERS) if WORKERS > 1 else map(composed, jobs)

@@ -93,17 +93,26 @@ class Inset:
     def frames(self) -> Iterator[Frame]:
         for frame in self._clip.frames():
             self._on_frame(frame)
-            yield replace(frame, planes=tuple(p[w] for p, w in zip(frame.planes, self._windows, strict=True)))
+            yield self.part(frame)
 
-    def restored(self, render: Callable[[Clip], Iterable[Frame]]) -> Iterator[Frame]:
-        """Yield what `render` makes of this clip, each picture between its own frame's bars."""
+    def part(self, frame: Frame) -> Frame:
+        """Return what lies inside the box."""
+        return replace(frame, planes=tuple(p[w] for p, w in zip(frame.planes, self._windows, strict=True)))
+
+    def pasted(self, picture: Frame, frame: Frame) -> Frame:
+        """Return a frame with another picture inside the box."""
+        planes: list[Plane] = [plane.copy() for plane in frame.planes]
+        for plane, window, inner in zip(planes, self._windows, picture.planes, strict=True):
+            plane[window] = inner
+        return replace(frame, planes=tuple(planes))
+
+    def restored(
+        self, render: Callable[[Clip], Iterable[Frame]], paste: Callable[[Frame, Frame], Frame] | None = None
+    ) -> Iterator[Frame]:
+        """Yield what `render` makes of this clip, each picture between its own frame's bars, as `paste` puts it."""
         if self.layout == self._clip.layout:
             yield from render(self)
             return
         wholes: dict[float, Frame] = {}  # by time; their bars may hold subtitles
         for picture in render(Inset(self._clip, self.box, lambda frame: wholes.update({frame.time_s: frame}))):
-            frame = wholes.pop(picture.time_s)
-            planes: list[Plane] = [plane.copy() for plane in frame.planes]
-            for plane, window, inner in zip(planes, self._windows, picture.planes, strict=True):
-                plane[window] = inner
-            yield replace(frame, planes=tuple(planes))
+            yield (paste or self.pasted)(picture, wholes.pop(picture.time_s))

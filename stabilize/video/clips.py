@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 
@@ -64,12 +66,18 @@ def write_clip(
     source: Source,
     frames: Iterable[Frame],
     *,
+    layout: Layout | None = None,
     encoding: Encoding = Encoding(),  # noqa: B008
     overwrite: bool = False,
     notify: Notify = lambda _: None,
 ) -> Written:
-    """Write frames in the source's layout, with its other tracks and tags: as images, if `path` has no extension."""
-    path = Path(path)
+    """Write frames with the source's other tracks and tags: as images, if `path` has no extension.
+
+    `layout` is that of frames which were given another size, and square pixels.
+    """
+    path, signal = Path(path), source.signal
+    if layout and layout != signal.layout:
+        signal = replace(signal, layout=layout, aspect=signal.aspect and Fraction(1))
     inputs = [source.path, *(images_in(source.path) if isinstance(source, ImageFolder) else ())]
     with writing(path):
         check_apart(path, filter(Path.is_file, inputs) if path == STDOUT else inputs)  # One socket may be both.
@@ -79,7 +87,7 @@ def write_clip(
     if as_images:
         return write_images(
             path,
-            source.signal,
+            signal,
             frames,
             source=source,
             encoding=encoding,
@@ -87,9 +95,7 @@ def write_clip(
             inputs=inputs,
             notify=notify,
         )
-    return write_video(
-        path, source.signal, frames, source=source, encoding=encoding, overwrite=overwrite, notify=notify
-    )
+    return write_video(path, signal, frames, source=source, encoding=encoding, overwrite=overwrite, notify=notify)
 
 
 def _releasing(spool: Spool, frames: Iterable[Frame]) -> Iterator[Frame]:

@@ -26,6 +26,7 @@ COMPACT_CODECS = ("hevc", "vp9", "av1")
 # The trial's size to aim for, over the input's. The limit is 2, but stabilized pictures cost up to a third more.
 GROWTH = 1.4
 GENEROUS_BITS_PER_PIXEL = 0.3  # from here up, an input needs no trial
+RESIZED = 0.05  # of the area, and more than any padding: the input's bytes then say nothing of the output's
 TRIAL_FRAMES = 24
 FEWEST_TRIAL_FRAMES = 8
 KEY_FRAME_SPAN = 240  # frames that one of our key frames serves
@@ -35,7 +36,16 @@ def within_size(encoding: Encoding, file: VideoFile, codec: av.Codec, written: P
     """Return the encoding, with a crf above the default if no quality was given and the output would grow too much."""
     tuning = TUNINGS.get(codec.name)
     is_asked = encoding.crf is not None or encoding.bitrate is not None
-    if is_asked or file.spool or file.signal.codec not in COMPACT_CODECS or not (tuning and tuning.halving):
+    is_resized = (
+        abs(written.layout.width * written.layout.height / (file.layout.width * file.layout.height) - 1) > RESIZED
+    )
+    if (
+        is_asked
+        or is_resized
+        or file.spool
+        or file.signal.codec not in COMPACT_CODECS
+        or not (tuning and tuning.halving)
+    ):
         return encoding
     own = _packets_from_the_middle(file)
     if len(own) < FEWEST_TRIAL_FRAMES:

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from stabilize.core.geometry import PX
 from stabilize.options import Options
-from stabilize.path import planner
+from stabilize.path import choice, planner
 from stabilize.path.borders import MAX_DEPTH
 from stabilize.path.limits import MAX_STRETCH
 from tests.path.cameras import FLAT, LAYOUT, beyond_px, jitters, moving, planned, zooms
@@ -31,7 +31,7 @@ def hand_held(random, count):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_any_shake_at_any_setting_is_solved_within_the_limits_and_is_never_shakier(seed, monkeypatch):
-    monkeypatch.delattr(planner, "_given_up")
+    monkeypatch.delattr(choice, "_given_up")
     random = np.random.default_rng(seed)
     steps, fps = hand_held(random, random.integers(30, 220)), random.choice([10, 24, 30, 60, 240]).item()
     options = {

@@ -37,7 +37,7 @@ def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]
 
 def plan(motions: Iterable[Motion], layout: Layout, fps: float, options: Options) -> Iterator[Plan]:
     """Yield each frame's plan."""
-    wanted = proposals(motions, Geometry(layout), WINDOW_OF_SMOOTH * options.smooth, fps)
+    wanted = proposals(motions, Geometry(layout), WINDOW_OF_SMOOTH * options.smooth_s, fps)
     return plans(wanted, layout, fps, options)
 
 
@@ -54,6 +54,8 @@ def measured_with(options: Options) -> dict[str, str]:
         raise OptionError("the blind method is the network alone, and cannot run with --weights none")
     if options.path != "smooth":
         raise OptionError(f"--path {options.path} needs a camera path, which the blind method has not; use guided")
+    if (options.zoom or options.size) and paints(options):
+        raise OptionError("these weights paint their frames, and can neither zoom nor resize them")
     return {"method": "blind", "weights": store.checksum(store.read(store.locate(options.weights, "stabilizer"))[1])}
 
 

@@ -28,6 +28,7 @@ from stabilize.networks.frozen_refiner import Restorer, load_refiner
 from stabilize.options import Options
 from stabilize.path.plan import Plan
 from stabilize.path.planner import plans
+from stabilize.render.size import sized
 
 CAMERA_ROUNDS = 2  # of each pass: they cost nothing there, and the sway of a walk outlasts twenty
 GPU_BATCH_PIXELS = 2_000_000  # eight frames of 640x360
@@ -62,7 +63,7 @@ def cycled(
     clip: Clip, plans: Iterable[Plan], options: Options, network: PairNetwork, refiner: Restorer, progress: Progress
 ) -> Iterator[Frame]:
     """Yield the frames of the cycle, run with the given networks. Each pass holds three frames or so at a time."""
-    canvas = Canvas(clip.layout)
+    canvas = Canvas(sized(clip.layout, options.size))
     batch = 1 if network.device == "cpu" else max(GPU_BATCH_PIXELS // math.prod(canvas.size), 1)
     frames = originals(_camera_steadied(clip, plans, options, progress), canvas)
     pictures: Iterable[Picture] = ahead(entered(frames, canvas, network, batch), batch)

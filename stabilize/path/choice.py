@@ -1,0 +1,79 @@
+"""Choosing the corrections of one window of a shot, for the kind of path that was asked for."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from stabilize.core.rates import frames_in
+from stabilize.options import Options
+from stabilize.path import limits
+from stabilize.path.correction import COUNT, Array, Basis, enlargement, zoomed
+from stabilize.path.lock import locked
+from stabilize.path.need import jitter_left
+from stabilize.path.quadratic import Limits
+from stabilize.path.shot import Shot
+from stabilize.path.smooth import TargetPath, solve_path
+
+WEIGHED_ZOOM = 1.1  # beyond this, a lesser zoom is tried too:
+ZOOM_STEP = 0.65  # this power of it,
+WORTH_PX = 0.03  # which must leave this much less jitter
+GIVE_UP_S = 0.5  # if no path is found, the correction fades out in this time
+
+
+def chosen_path(
+    shot: Shot,
+    basis: Basis,
+    options: Options,
+    *,
+    borders: Limits,
+    settled: Array,
+    need: Array,
+    wanted: Array | None,
+    turns: Array | None,
+) -> tuple[Array, Array]:
+    """Return the corrections, and for each frame how firmly its path is held, from 0 to 1.
+
+    `wanted` are a method's own corrections, if it has any; the rest is as `solve_path` takes it.
+    """
+    steps = basis.steps(np.zeros((shot.length, COUNT)), shot.transforms)
+    bounds = [borders, *limits.bounds(shot, options)]
+    rates = limits.rates(shot, steps, holds_framing=options.holds_framing)
+
+    def solved(target: TargetPath | None = None) -> Array:
+        solve = partial(solve_path, shot, basis, settled, options, need, target, turns)
+        # What is settled can leave no slow way back within the borders.
+        for tried in ([*bounds, rates], bounds):
+            if (corrections := solve(*tried)) is not None:
+                is_free = options.zoom is None and not options.is_steered
+                return _least_enlarged(shot, basis, corrections, partial(solve, *tried)) if is_free else corrections
+        return _given_up(settled, shot, zoomed(options.zoom or 1))
+
+    target = None
+    if wanted is not None:
+        target = TargetPath(wanted, basis.steps(wanted, shot.transforms))
+    elif options.path == "cinema":
+        from stabilize.path.cinema import cinema  # SciPy's optimisers are slow to import
+
+        target = cinema(shot, basis, bounds, solved(), len(settled))
+    elif options.path == "lock":
+        target = locked(shot, steps, basis, options.zoom_limit)
+    return solved(target), np.ones(shot.length) if target is None or target.hold is None else target.hold
+
+
+def _least_enlarged(shot: Shot, basis: Basis, corrections: Array, solve: Callable[[Limits], Array | None]) -> Array:
+    """Zoom less while that is steadier: a zoom enlarges the jitter that is left, which the solver cannot weigh."""
+    left_px = jitter_left(shot, basis, corrections).mean()
+    while (zoom := enlargement(corrections).max()) > WEIGHED_ZOOM and left_px > WORTH_PX:
+        less = solve(limits.sizes(shot.length, zoom**ZOOM_STEP))
+        if less is None or (then_px := jitter_left(shot, basis, less).mean()) > left_px - WORTH_PX:
+            break
+        corrections, left_px = less, then_px
+    return corrections
+
+
+def _given_up(settled: Array, shot: Shot, rest: Array) -> Array:
+    """Return corrections that ease from the settled ones to `rest`, which leaves the camera's path as it was."""
+    later = np.arange(1, shot.length - len(settled) + 1) / frames_in(GIVE_UP_S, shot.fps)
+    last = settled[-1] if len(settled) else rest
+    return np.vstack([settled, rest + np.outer((1 + np.cos(np.pi * later.clip(max=1))) / 2, last - rest)])
