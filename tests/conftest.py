@@ -3,10 +3,12 @@
 import sys
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 import stabilize
 from stabilize.cli.app import main
+from stabilize.core.homography import jacobian
 
 
 @dataclass
@@ -16,6 +18,13 @@ class Ended:
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(autouse=True, scope="session")
+def not_the_first_run():
+    """Compile the kernel whose absence makes `run` print a line more."""
+    for kind in (np.float32, np.float64):
+        jacobian(*np.zeros((4, 1), kind))
 
 
 @pytest.fixture

@@ -50,13 +50,14 @@ def command(
     from stabilize.api.jobs import MAX_WORKERS
     from stabilize.api.naming import is_batch
     from stabilize.api.run import run
+    from stabilize.cli.first_run import compiling_announced
 
     gc.freeze()
     gc.enable()
     check_range("jobs", jobs, 1, MAX_WORKERS)
     batch = inputs != ["-"] and is_batch([Path(name) for name in inputs])
     if scheduler is None and not batch:
-        with progress_bars() as progress:
+        with compiling_announced(), progress_bars() as progress:
             result = run(
                 inputs[0],
                 output,
@@ -74,7 +75,7 @@ def command(
         raise typer.Exit(DAMAGED if result.damage else 0)
 
     rows, failures, damaged = [], [], False
-    with progress_bars() as progress:
+    with compiling_announced(), progress_bars() as progress:
         for outcome in run_many(
             inputs,
             output,
