@@ -11,6 +11,7 @@ from stabilize.path.plan import MAX_GAIN
 Floats = NDArray[np.float32]
 
 MIN_SHARED_NODES = 12
+SEAM_DEPTH = 0.05  # of the long side
 DARK = 1 / 32  # of the sample range: the ratio of darker samples counts for less
 
 
@@ -19,8 +20,12 @@ def matched(frame: Frame, donor: Frame, mesh: Floats, donor_mesh: Floats, layout
     levels = [(1.0, 0.0)] * len(frame.planes)
     if donor is frame:
         return levels
-    points = _shared(mesh, donor_mesh, layout.width, layout.height)
-    if len(points) < MIN_SHARED_NODES:
+    # A lens darkens its corners, so the frames must agree at the seam above all.
+    for depth in (SEAM_DEPTH, 1.0):
+        points = _shared(mesh, donor_mesh, layout.width, layout.height, depth * max(layout.width, layout.height))
+        if len(points) >= MIN_SHARED_NODES:
+            break
+    else:
         return levels
     for index in range(len(levels) - layout.alpha):
         black, samples = layout.black[index], (*flat(frame.planes[index]), *flat(donor.planes[index]))
@@ -34,14 +39,15 @@ def matched(frame: Frame, donor: Frame, mesh: Floats, donor_mesh: Floats, layout
 
 
 @kernel
-def _shared(mesh: Floats, other: Floats, width: int, height: int) -> NDArray[np.int64]:
-    """Return (count, 4), x and y in each frame, for every other node that lies inside both."""
+def _shared(mesh: Floats, other: Floats, width: int, height: int, depth_px: float) -> NDArray[np.int64]:
+    """Return (count, 4), x and y in each frame, for nodes near the first's edge that lie further inside the other."""
     points, count = np.empty((mesh.size // 2, 4), np.int64), 0
-    for j in range(0, mesh.shape[0], 2):
-        for i in range(0, mesh.shape[1], 2):
+    for j in range(mesh.shape[0]):
+        for i in range(mesh.shape[1]):
             x, y, u, v = mesh[j, i, 0] + 0.5, mesh[j, i, 1] + 0.5, other[j, i, 0] + 0.5, other[j, i, 1] + 0.5
             points[count, 0], points[count, 1], points[count, 2], points[count, 3] = x, y, u, v
-            count += min(x, y, u, v) >= 0 and max(x, u) < width and max(y, v) < height
+            ours, theirs = min(x, y, width - x, height - y), min(u, v, width - u, height - v)
+            count += 0 < ours < min(depth_px, theirs)
     return points[:count]
 
 
