@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Train the shipped weights again, and copy them into weights/. `make weights` runs this.
 #
-#     scripts/weights.sh [stabilizer] [refiner] [aligner]
+#     scripts/weights.sh [stabilizer] [refiner] [deblurrer] [aligner]
 #
 # Runs are kept in runs/shipped, so the same command resumes. weights/README.md gives each one's data and duration.
 set -euo pipefail
@@ -24,6 +24,14 @@ refiner() {
     publish $RUNS/refiner refiner
 }
 
+deblurrer() {
+    : "${BLUR_CLIPS:?set it to a folder that holds the clips which weights/README.md names}"
+    for stage in 1 2 3; do
+        stabilize train --model deblurrer --stage $stage --photos $PHOTOS --data "$BLUR_CLIPS" -o $RUNS
+    done
+    publish $RUNS/deblurrer3 deblurrer
+}
+
 aligner() {
     : "${TUM_XYZ:?set it to a folder that holds the sequence which weights/README.md describes}"
     stabilize train --model aligner --photos $PHOTOS --data "$TUM_XYZ" --steps 694 --batch 32 --rate 2e-3 \
@@ -32,9 +40,9 @@ aligner() {
 }
 
 python scripts/training_photos.py $PHOTOS
-for model in ${*:-stabilizer refiner aligner}; do
+for model in ${*:-stabilizer refiner deblurrer aligner}; do
     case $model in
-        stabilizer | refiner | aligner) "$model" ;;
-        *) echo "no model named $model; choose from stabilizer, refiner, aligner" >&2 && exit 2 ;;
+        stabilizer | refiner | deblurrer | aligner) "$model" ;;
+        *) echo "no model named $model; choose from stabilizer, refiner, deblurrer, aligner" >&2 && exit 2 ;;
     esac
 done

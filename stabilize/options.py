@@ -124,6 +124,7 @@ class Options:
     ] = None
     size: Annotated[Size | None, Setting("Of the output.", "WxH|720p", unset="the input's", parse=picture_size)] = None
     rigid: Annotated[bool, Setting("Only shift and rotate.")] = False
+    deblur: Annotated[bool, Setting("Restore frames that the shake blurred, from their neighbours.")] = True
     weights: Annotated[str | None, Setting("A folder, hf://..., or no network.", "REF|none")] = None
     device: Annotated[Device, Setting("Where the network runs.")] = "auto"
     k: Annotated[int, Setting("For dgp: interpolation passes between refinements.", "N", (1, 32))] = 4
@@ -159,6 +160,11 @@ class Options:
     def holds_framing(self) -> bool:
         """Whether the zoom may be large, and must therefore not be seen to change."""
         return self.borders == "crop" or self.zoom is not None or self.is_steered
+
+    @property
+    def deblurs(self) -> bool:
+        """Whether blur is taken out. `crop` promises each frame's own pixels, and dgp has a refiner of its own."""
+        return self.deblur and self.borders != "crop" and self.weights != "none" and self.method != "dgp"
 
     @property
     def zoom_limit(self) -> float:

@@ -1,4 +1,4 @@
-"""`stabilize train`: the stabilizer's three stages, the refiner and the aligner."""
+"""`stabilize train`: the three stages of the stabilizer and of the deblurrer, the refiner and the aligner."""
 
 import json
 from importlib import import_module
@@ -11,13 +11,20 @@ from stabilize.cli.console import printable, progress_bars, say
 from stabilize.errors import OptionError
 from stabilize.options import Device
 
-TASK_MODULES = {"stabilizer": "stabilizer.stages", "refiner": "refiner.task", "aligner": "aligner.task"}
+TASK_MODULES = {
+    "stabilizer": "stabilizer.stages",
+    "refiner": "refiner.task",
+    "deblurrer": "deblurrer.stages",
+    "aligner": "aligner.task",
+}
 STABILIZER, TUNING = "Stabilizer", "Tuning"
 
 
 def command(
     stage: Annotated[int, Option(help="1: reconstruction. 2: sharpness. 3: motion, on clips.", metavar="1|2|3")] = 1,
-    model: Annotated[Literal["stabilizer", "refiner", "aligner"], Option(help="What to train.")] = "stabilizer",
+    model: Annotated[
+        Literal["stabilizer", "refiner", "deblurrer", "aligner"], Option(help="What to train.")
+    ] = "stabilizer",
     data: Annotated[
         Path | None, Option(help="Training data. Default: pairs/ if it exists, else generated scenes.")
     ] = None,
@@ -25,7 +32,9 @@ def command(
     steps: Annotated[
         int | None, Option(help="A higher number extends a run. Default: under an hour on two cores.")
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="Gets stageN/, refiner/ or aligner/.")] = Path("runs"),
+    output: Annotated[Path, Option("--output", "-o", help="Gets stageN/, deblurrerN/, refiner/ or aligner/.")] = Path(
+        "runs"
+    ),
     overwrite: Annotated[
         bool, Option("--overwrite", help="Start again, replacing the files of the run there.")
     ] = False,
@@ -39,7 +48,7 @@ def command(
     ] = None,
     backbone: Annotated[
         str | None,
-        Option(help="Hub id or file of a ResNet-18 or VGG-19.", metavar="HUB_ID", rich_help_panel=STABILIZER),
+        Option(help="Hub id or file of a ResNet-18 or VGG-19.", metavar="HUB_ID", rich_help_panel=TUNING),
     ] = None,
     video_backbone: Annotated[
         Path | None, Option(help="A Kinetics r3d_18 file for the motion loss.", rich_help_panel=STABILIZER)
@@ -61,8 +70,10 @@ def command(
     from stabilize.training.loop import train
     from stabilize.training.task import Config
 
-    if model != "stabilizer" and (stage != 1 or arch or stable or backbone or video_backbone):
-        raise OptionError(f"--stage, --arch, --stable and the backbones are for the stabilizer, not the {model}")
+    if model != "stabilizer" and (arch or stable or video_backbone):
+        raise OptionError(f"--arch, --stable and --video-backbone are for the stabilizer, not the {model}")
+    if model in ("refiner", "aligner") and (stage != 1 or backbone):
+        raise OptionError(f"--stage and --backbone are for the stabilizer and the deblurrer, not the {model}")
     with processes.joined(device) as torch_device, progress_bars() as progress:
         config = Config(
             model=model,

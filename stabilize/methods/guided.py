@@ -1,6 +1,7 @@
 """The default method: measure the camera, smooth its path, and let the network take out the wobble that is left."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.progress import Progress
@@ -9,6 +10,7 @@ from stabilize.motion.record import Motion
 from stabilize.motion.subject import tracked
 from stabilize.networks import store
 from stabilize.networks.frozen import OnnxNetwork, locate_warp
+from stabilize.networks.frozen_deblurrer import load_deblurrer
 from stabilize.networks.runtime import choose_device
 from stabilize.options import Options
 from stabilize.path.plan import Plan, donor_reach
@@ -16,11 +18,13 @@ from stabilize.path.planner import plans
 from stabilize.render.size import sized
 from stabilize.render.stream import rendered
 
+MODELS = ("stabilizer", "deblurrer")
+
 
 def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]:
     """Yield each frame's motion and, unless the weights are "none", the parallax and wobble that it leaves."""
     # One small pair at a time takes less on the CPU than a GPU would save, whatever `options.device` is.
-    network = None if options.weights == "none" else OnnxNetwork(locate_warp(options.weights))
+    network = None if options.weights == "none" else OnnxNetwork(_warp_file(options))
     motions = measured(clip, network, anchored=anchored, ignored=options.ignore[0] if options.ignore else None)
     return tracked(motions, clip, options.follow) if options.follow else motions
 
@@ -33,12 +37,18 @@ def plan(motions: Iterable[Motion], layout: Layout, fps: float, options: Options
 def render(clip: Clip, plans: Iterable[Plan], options: Options, progress: Progress) -> Iterator[Frame]:
     """Yield the stabilized frames."""
     reach, output = donor_reach(clip.layout, clip.fps, options), sized(clip.layout, options.size)
-    return rendered(clip, plans, reach=reach, black=options.borders == "black", output=output, zoom=options.zoom or 1)
+    deblurrer = load_deblurrer(store.locate_each(options.weights, MODELS)["deblurrer"]) if options.deblurs else None
+    black, zoom = options.borders == "black", options.zoom or 1
+    return rendered(clip, plans, reach=reach, black=black, output=output, zoom=zoom, deblurrer=deblurrer)
 
 
 def measured_with(options: Options) -> dict[str, str]:
     """Check the options, and return all in them that the motions depend on."""
     if options.device != "auto":
         choose_device(options.device)  # This method needs no GPU, but one that is not there is still an error.
-    weights = "none" if options.weights == "none" else store.checksum(store.read(locate_warp(options.weights))[1])
+    weights = "none" if options.weights == "none" else store.checksum(store.read(_warp_file(options))[1])
     return {"method": "guided", "weights": weights}
+
+
+def _warp_file(options: Options) -> Path:
+    return locate_warp(str(store.locate_each(options.weights, MODELS)["stabilizer"]))

@@ -28,7 +28,7 @@ Arrays = dict[str, NDArray[Any]]
 FORMAT_VERSION = 1
 METADATA_KEY = "stabilize"
 LFS_POINTER = b"version https://git-lfs"  # how a file starts in a clone that was made without Git LFS
-MODELS = ("stabilizer", "refiner", "aligner")
+MODELS = ("stabilizer", "refiner", "deblurrer", "aligner")
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
@@ -65,6 +65,23 @@ def locate(reference: str | Path | None, model: str) -> Path:
         runs = ", ".join(str(path.parent) for path in sorted(place.glob(f"*/{model}.safetensors")))
         raise WeightsError(f"{reference or place} holds no {model}.safetensors" + (f"; try {runs}" if runs else ""))
     return path_in(place, model)
+
+
+def locate_each(reference: str | None, models: tuple[str, ...]) -> dict[str, Path]:
+    """Return the file of each model. A reference must hold one of them; the others are then the shipped ones."""
+    if reference is None:
+        return {model: locate(None, model) for model in models}
+    given, errors = {}, []
+    for model in models:
+        try:
+            path = locate(reference, model)
+        except WeightsError as error:
+            errors.append(error)
+        else:
+            given[read_header(path).model] = path
+    if given.keys().isdisjoint(models):
+        raise errors[0] if errors else WeightsError(f"{reference} holds neither a {' nor a '.join(models)}")
+    return {model: given.get(model) or locate(None, model) for model in models}
 
 
 def read_header(path: Path, model: str | None = None) -> Header:

@@ -8,8 +8,10 @@ from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.geometry import Geometry
 from stabilize.core.scaling import low_passed
 from stabilize.core.threads import WORKERS, ahead, mapped
+from stabilize.networks.frozen_deblurrer import Mixer
 from stabilize.path.plan import Plan
 from stabilize.render.compose import compose
+from stabilize.render.deblur.stream import deblurred
 from stabilize.render.neighbours import with_neighbours
 from stabilize.render.stamps import Stamp, lifted, put_back
 
@@ -17,7 +19,7 @@ PLANS_AHEAD = 60  # Plans come a window at a time. With one in hand, rendering g
 
 
 def rendered(
-    clip: Clip, plans: Iterable[Plan], *, reach: int, black: bool, output: Layout, zoom: float
+    clip: Clip, plans: Iterable[Plan], *, reach: int, black: bool, output: Layout, zoom: float, deblurrer: Mixer | None
 ) -> Iterator[Frame]:
     """Yield the corrected frames, whose donors are at most `reach` away. The clip is read here, behind the plans.
 
@@ -40,6 +42,9 @@ def rendered(
         return put_back(frame, its_stamps, layout)
 
     frames = scenes()
+    if deblurrer:
+        own, soft = tee(own)
+        frames = deblurred(frames, (plan.motion for plan in soft), layout, clip.fps, deblurrer)
     if output != layout:
         frames = mapped(lambda frame: low_passed(frame, layout, output, zoom), frames, workers=WORKERS)
     jobs = ((plan, near, stamps.popleft()) for plan, near in with_neighbours(own, frames, reach))

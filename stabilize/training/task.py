@@ -55,7 +55,8 @@ class Config:
     @property
     def folder(self) -> Path:
         """Where the run is kept."""
-        return self.output / (f"stage{self.stage}" if self.model == "stabilizer" else self.model)
+        staged = {"stabilizer": f"stage{self.stage}", "deblurrer": f"deblurrer{self.stage}"}
+        return self.output / staged.get(self.model, self.model)
 
     def chosen(self, **defaults: Any) -> dict[str, Any]:
         """Return a task's settings: its defaults, with whatever `--set` changed."""

@@ -13,7 +13,7 @@ from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.progress import Progress, counted
 from stabilize.core.threads import ahead, mapped
-from stabilize.errors import OptionError, WeightsError
+from stabilize.errors import OptionError
 from stabilize.methods import guided
 from stabilize.methods.dgp.camera import proposals
 from stabilize.methods.dgp.canvas import Canvas
@@ -83,18 +83,7 @@ def weight_files(weights: str | None) -> dict[str, Path]:
     """Return the files of the pair network and the refiner. A reference may hold just one; the other is then ours."""
     if weights == "none":
         raise OptionError("the dgp method is made of its two networks, and cannot run with --weights none")
-    models = ("stabilizer", "refiner")
-    given, errors = {}, []
-    for model in models:
-        try:
-            path = store.locate(weights, model)
-        except WeightsError as error:
-            errors.append(error)
-        else:
-            given[store.read_header(path).model] = path
-    if given.keys().isdisjoint(models):
-        raise errors[0] if errors else WeightsError(f"{weights} holds neither a stabilizer nor a refiner")
-    return {model: given.get(model) or store.locate(None, model) for model in models}
+    return store.locate_each(weights, ("stabilizer", "refiner"))
 
 
 def _for_guided(options: Options) -> Options:

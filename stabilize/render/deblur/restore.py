@@ -1,0 +1,160 @@
+"""One frame restored from its donors, at the file's own size and depth.
+
+The network works on a picture of at most `WORK_PX`. What is finer than that picture, and the colour, are mixed by the
+shares of its finest bands.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from stabilize.core.frames import Frame, Layout, Plane, small_luma
+from stabilize.core.kernels import kernel
+from stabilize.core.pyramid import Image
+from stabilize.core.resampling import NEUTRAL
+from stabilize.networks.deblurrer_cells import BANDS, CELL_PX, DIRECTIONS, DONORS
+from stabilize.networks.frozen_deblurrer import Mixer
+from stabilize.path.plan import MAX_GAIN
+from stabilize.render.deblur import bands
+from stabilize.render.deblur.align import Shift, aligned, covered, warped
+from stabilize.render.deblur.evidence import evidence
+
+WORK_PX = 720  # the long side; a larger frame is halved until it fits
+LEAST_SIDE_PX = 64  # of that picture, for dense flow
+LEAST_SHARPER = 1.02  # the ratio of edge strength that the best donor must have, once it is aligned and as bright
+LEAST_SPREAD = 0.1  # of the range: the standard deviation that a faint picture is raised to
+
+
+def work_size(layout: Layout) -> tuple[int, int]:
+    """Return the width and height of the picture that the network works on."""
+    width, height = layout.width, layout.height
+    while max(width, height) > WORK_PX:
+        width, height = (width + 1) // 2, (height + 1) // 2
+    return width, height
+
+
+def restored(frame: Frame, donors: Sequence[tuple[Frame, Shift]], layout: Layout, mixer: Mixer) -> Frame:
+    """Return a frame with the detail of its donors, each of which comes with the measured motion to it."""
+    size, grey = work_size(layout), replace(layout, family="gray")
+    lit = 1 if layout.family == "rgb" else 0
+    own, *others = (small_luma(one, layout, size) for one in (frame, *(donor for donor, _ in donors)))
+    priors, black = [prior for _, prior in donors], layout.black[lit] / layout.peak
+    gains, sharper = zip(
+        *(_compared(own - black, a - black, b) for a, b in zip(others, priors, strict=True)), strict=True
+    )
+    if max(sharper) < LEAST_SHARPER:
+        return frame
+    mean, spread = (float(value[0, 0]) for value in cv2.meanStdDev(own))
+    stretch = min(max(LEAST_SPREAD / (spread + 1e-9), 1.0), 2.0 ** (layout.depth - 7))
+
+    def centred(picture: Image) -> Image:
+        return np.asarray((picture - mean) * stretch + 0.5)
+
+    def reduced(plane: Plane) -> Image:
+        return centred(small_luma(Frame((plane,), 0), grey, size))
+
+    own = centred(own)
+    alignments = [
+        aligned(own, centred((other - black) * gain + black), prior)
+        for other, gain, prior in zip(others, gains, priors, strict=True)
+    ]
+    # The network takes a fixed number of donors, so the best stand in for any that are missing.
+    order = np.arange(DONORS) % len(donors)
+
+    def laid(index: int) -> list[Plane]:
+        planes = [
+            warped(donor.planes[index], found.shift, layout.peak, gain=gain, offset=layout.black[index] * (1 - gain))
+            for (donor, _), found, gain in zip(donors, alignments, gains, strict=True)
+        ]
+        return [frame.planes[index], *(planes[n] for n in order)]
+
+    lit_planes = laid(lit)
+    lit_levels = bands.levels_of([own, *map(reduced, lit_planes[1:])])
+    shares = mixer(evidence(lit_levels, [alignments[n] for n in order]))
+    finest = shares[:, :DIRECTIONS].mean(1)
+    finest /= np.maximum(finest.sum(0), 1)  # The network has not seen these planes, so they are only averaged.
+    misfits = (alignments[n].misfit for n in order)
+    kept = sum(
+        one * _enlarged(share, CELL_PX // 2, one.shape) for one, share in zip(misfits, shares[:, -1], strict=True)
+    )
+    kept = cv2.resize(kept, size)
+    planes = list(frame.planes)
+    for index in range(len(planes) - layout.alpha):
+        if layout.family == "yuv" and index:
+            planes[index] = _colour(laid(index), finest, layout.peak)
+            continue
+        sources = lit_planes if index == lit else laid(index)
+        levels = lit_levels if index == lit else bands.levels_of(list(map(reduced, sources)))
+        gained = bands.mixed(levels, np.ascontiguousarray(shares[:, :BANDS]))[: size[1], : size[0]] + kept
+        planes[index] = _brightness(sources, levels, gained, finest, layout.peak / stretch, layout.peak)
+    return replace(frame, planes=tuple(planes))
+
+
+def _compared(frame: Image, donor: Image, prior: Shift) -> tuple[float, float]:
+    """Return the gain that gives a donor the frame's exposure, and how much stronger its edges then are.
+
+    Thumbnails also lose detail when the light dims, or when a rolling shutter stretches the picture.
+    """
+    frame, donor = cv2.pyrDown(frame), cv2.pyrDown(warped(donor, prior, crispness=NEUTRAL))
+    shared = cv2.convertScaleAbs(covered(prior, *frame.shape[::-1]))
+    light, edges = (
+        (cv2.norm(a, cv2.NORM_L1, shared) + 1e-6) / (cv2.norm(b, cv2.NORM_L1, shared) + 1e-6)
+        for a, b in ((frame, donor), (cv2.Laplacian(frame, -1), cv2.Laplacian(donor, -1)))
+    )
+    gain = min(max(light, 1 / MAX_GAIN), MAX_GAIN)
+    return gain, gain / edges
+
+
+def _brightness(
+    sources: list[Plane], levels: bands.Levels, gained: Image, finest: Image, scale: float, peak: int
+) -> Plane:
+    """Add to a plane what its reduced picture gained, and the finer detail. `scale` is from that picture's values."""
+    height, width = gained.shape
+    if sources[0].shape == gained.shape:
+        return cv2.add(sources[0], gained * scale, dtype=cv2.CV_8U if peak < 256 else cv2.CV_16U).clip(0, peak)
+    small = levels[:, 0, bands.RIM_PX : bands.RIM_PX + height, bands.RIM_PX : bands.RIM_PX + width]
+    spread = [_enlarged(share, CELL_PX, gained.shape) for share in finest]
+    for share, donor in zip(spread, small[1:], strict=True):
+        gained -= share * (donor - small[0])  # which `_blended` will add
+    return _blended(sources, spread, gained * scale, peak)
+
+
+def _enlarged(cells: Image, factor: int, shape: tuple[int, ...]) -> Image:
+    return cv2.resize(cells, None, fx=factor, fy=factor)[: shape[0], : shape[1]]
+
+
+def _colour(sources: list[Plane], finest: Image, peak: int) -> Plane:
+    """Mix a plane of colour as a whole, but keep the frame's own tint."""
+    own, *others = (np.float32(cv2.resize(one, finest.shape[:0:-1])) for one in sources)
+    tints = [cv2.GaussianBlur(other - own, (0, 0), bands.LIGHT_SIGMA_CELLS) for other in others]
+    return _blended(sources, list(finest), -(finest * tints).sum(0), peak)
+
+
+def _blended(sources: list[Plane], shares: list[Image], rest: Image, peak: int) -> Plane:
+    """Return the first plane, moved towards each other one by its share, plus a rest. Those are enlarged to fit."""
+    width = sources[0].shape[1]
+    coarse = np.array([cv2.resize(one, (width, len(one))) for one in (*shares, rest)])
+    result = np.array(sources[0])
+    _blend(result, tuple(sources[1:]), coarse, peak)
+    return result
+
+
+@kernel
+def _blend(plane: Plane, donors: tuple[Plane, ...], coarse: NDArray[np.float32], peak: int) -> None:
+    (height, width), rows = plane.shape, coarse.shape[1]
+    line = np.empty(width, np.float32)
+    for y in range(height):
+        place = min(max((y + 0.5) * rows / height - 0.5, 0), rows - 1)
+        above, below, down = int(place), min(int(place) + 1, rows - 1), np.float32(place - int(place))
+        own, upper, lower = plane[y], coarse[-1, above], coarse[-1, below]
+        for x in range(width):
+            line[x] = np.float32(own[x]) + upper[x] + (lower[x] - upper[x]) * down
+        for n in range(len(donors)):
+            other, upper, lower = donors[n][y], coarse[n, above], coarse[n, below]
+            for x in range(width):
+                line[x] += (upper[x] + (lower[x] - upper[x]) * down) * (np.float32(other[x]) - np.float32(own[x]))
+        for x in range(width):
+            own[x] = np.int32(min(max(line[x], np.float32(0)), np.float32(peak)) + np.float32(0.5))

@@ -1,0 +1,1 @@
+"""Training the deblurrer: a simulated camera, and the three stages."""
