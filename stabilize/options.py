@@ -3,6 +3,7 @@
 A field with a `Setting` is a keyword of the API and an option of the command, and is checked, with no more code.
 """
 
+import json
 import math
 import os
 import re
@@ -27,6 +28,7 @@ DGP_ZOOM = 1.005  # with `fill`: a twin keeps the view of its original
 STEERED_ZOOM = 1.5  # holding the roll or a subject takes more room than any border gives
 SMOOTH_S, ZOOMED_SMOOTH_S = 0.55, 2.0  # The room that a fixed zoom gives is paid for, so it may as well be used.
 MIN_BITRATE, MAX_BITRATE = 10_000, 1_000_000_000  # bits a second
+LENS_DEGREES = (30, 170)
 MIN_SIDE_PX, MAX_SIDE_PX = 16, 8192
 _ZOOMS = ", ".join(f"{zoom:g} with {borders}" for borders, zoom in DEFAULT_ZOOM.items())
 _SMOOTHS = f"{SMOOTH_S:g}, or {ZOOMED_SMOOTH_S:g} with --zoom"
@@ -57,6 +59,40 @@ def bits_a_second(text: str) -> float:
     if not match:
         raise OptionError(f"bitrate is {text!r}; give bits a second, such as 8M or 800k")
     return float(match[1]) * {"": 1, "k": 1e3, "m": 1e6}[match[2].lower()]
+
+
+@dataclass(frozen=True)
+class Lens:
+    """OpenCV's fisheye model: a ray at an angle lands at focal * angle * (1 + k1 angle^2 + k2 angle^4 + ...)."""
+
+    focal: float  # in halves of the picture's long side
+    distortion: tuple[float, ...] = ()
+
+    @classmethod
+    def fisheye(cls, field_degrees: float) -> "Lens":
+        """Return the lens with this view along the long side, and a radius proportional to the angle."""
+        return cls(2 / math.radians(field_degrees))
+
+
+def lens_named(text: str) -> Lens | str:
+    """Read auto, none, a field of view in degrees, or the name of a Gyroflow lens profile."""
+    if text in ("auto", "none"):
+        return text
+    if re.fullmatch(r"-?\d+(\.\d*)?", text):
+        check_range("lens", float(text), *LENS_DEGREES)
+        return Lens.fisheye(float(text))
+    try:
+        profile = json.loads(Path(text).read_bytes())
+        model, long_side = profile["fisheye_params"], max(profile["calib_dimension"].values())
+        lens = Lens(2 * model["camera_matrix"][0][0] / long_side, tuple(map(float, model["distortion_coeffs"])))
+        kind = profile.get("distortion_model") or "opencv_fisheye"
+    except OSError as error:
+        raise OptionError(f"lens is {text!r}, not auto, none, degrees or a profile: {error.strerror}") from None
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        raise OptionError(f"{text} is not a Gyroflow lens profile") from None
+    if kind != "opencv_fisheye" or not (0.1 < lens.focal < 100 and all(map(math.isfinite, lens.distortion))):
+        raise OptionError(f"{text} does not describe a lens in OpenCV's fisheye model")
+    return lens
 
 
 @dataclass(frozen=True)
@@ -123,6 +159,9 @@ class Options:
         float | None, Setting("Hold the roll, this far clockwise of the shot's usual one.", "DEGREES", (-30, 30))
     ] = None
     size: Annotated[Size | None, Setting("Of the output.", "WxH|720p", unset="the input's", parse=picture_size)] = None
+    lens: Annotated[
+        Any, Setting("Find a fisheye, assume none, or name it.", "auto|none|DEGREES|PROFILE.json", parse=lens_named)
+    ] = "auto"
     rigid: Annotated[bool, Setting("Only shift and rotate.")] = False
     deblur: Annotated[bool, Setting("Restore frames that the shake blurred, from their neighbours.")] = True
     weights: Annotated[str | None, Setting("A folder, hf://..., or no network.", "REF|none")] = None
@@ -141,6 +180,8 @@ class Options:
             raise OptionError("zoom fixes the framing and max-zoom limits a free one; give one of them")
         if self.ignore and self.method == "blind":
             raise OptionError("the blind method measures no camera, and cannot ignore a part of the picture")
+        if isinstance(self.lens, Lens) and self.method != "guided":
+            raise OptionError(f"a lens is for the guided method, not {self.method}")
         if self.is_steered and self.method != "guided":
             raise OptionError(f"--level and --follow steer a camera path; use the guided method, not {self.method}")
 
@@ -269,7 +310,7 @@ _PLAIN_TYPES: dict[Any, tuple[Any, str]] = {int: (Integral, "a whole number"), s
 
 
 def _read_shapes(options: Options) -> None:
-    """Read boxes and sizes, as text or as numbers, and make a list of what is ignored. An array is a mask."""
+    """Read boxes, sizes and the lens, as text or as numbers, and make a list of what is ignored. An array is a mask."""
 
     def text(value: Any, joint: str = ",") -> str:
         return joint.join(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else str(value)
@@ -281,6 +322,8 @@ def _read_shapes(options: Options) -> None:
         object.__setattr__(options, "follow", area(text(options.follow)))
     if options.size is not None and not isinstance(options.size, Size):
         object.__setattr__(options, "size", picture_size(text(options.size, "x")))
+    if not isinstance(options.lens, Lens):
+        object.__setattr__(options, "lens", lens_named(str(options.lens)))
     if (given := options.ignore) is not None:
         are_many = isinstance(given, list | tuple) and not any(isinstance(one, Real) for one in given)
         items = [one if is_read(one) else area_or_mask(text(one)) for one in (given if are_many else [given])]

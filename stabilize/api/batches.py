@@ -53,6 +53,7 @@ def run_many(
         planned = [Job(paths[0], output_for(paths[0], output, encoding), motion, kept)]
     if scheduler is not None and os.path.exists(weights := settings.get("weights") or ""):  # noqa: PTH110
         settings["weights"] = str(Path(weights).absolute())
+    settings["lens"] = options.lens  # A cluster's workers need not see the profile's file.
     if options.ignore:  # A mask is read once, here, and so is refused before any clip is begun.
         settings["ignore"] = [read_mask(one) if isinstance(one, Path) else one for one in options.ignore]
     # A cluster's workers have a working folder of their own, and no way back for notes but the result.

@@ -14,6 +14,8 @@ class Shot:
     start_s: float
     end_s: float
     zoom: float  # the mean
+    lens_degrees: float | None = None  # a fisheye's field of view, if one was found or given
+    readout: float | None = None  # the share of a frame's time that a rolling shutter takes, if one was found
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ class Report:
             self._shot_frames = 0
         self._has_moved |= plan.motion.kind != "first"
         self._frames, self._shot_frames, shot = self._frames + 1, self._shot_frames + 1, self._shots[-1]
-        self._shots[-1] = Shot(shot.start_s, end_s, shot.zoom + (plan.zoom - shot.zoom) / self._shot_frames)
+        lens = round(plan.lens_degrees) if plan.lens_degrees else shot.lens_degrees
+        readout = round(plan.readout, 2) if plan.readout else shot.readout
+        zoom = shot.zoom + (plan.zoom - shot.zoom) / self._shot_frames
+        self._shots[-1] = Shot(shot.start_s, end_s, zoom, lens, readout)
         self._before_px, self._after_px = self._before_px + plan.jitter_px[0], self._after_px + plan.jitter_px[1]
         self._view += min(plan.zoom**-2, 1)
         if plan.trouble:

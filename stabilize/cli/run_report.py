@@ -23,7 +23,11 @@ def report_lines(result: "Result") -> Iterator[str]:
     picture = f"{result.width}x{result.height} {result.codec}"
     yield f"{result.output}: stabilized {_counted(result.frames, 'frame')} of {picture} in {result.seconds:.1f} s"
     shake = "" if result.shake_removed is None else f"about {max(result.shake_removed, 0):.0%} less shake, "
-    yield f"  {shake}{result.view_kept:.0%} of the view kept, {_counted(len(result.shots), 'shot')}"
+    lens = max(shot.lens_degrees or 0 for shot in result.shots) if result.shots else 0
+    found = f", a fisheye of {lens:g} degrees" * bool(lens) + ", a rolling shutter" * any(
+        s.readout for s in result.shots
+    )
+    yield f"  {shake}{result.view_kept:.0%} of the view kept, {_counted(len(result.shots), 'shot')}{found}"
     for reason, advice in ADVICE.items():
         if stretches := [one for one in result.trouble if one.reason == reason]:
             yield f"  {reason} at {_times(stretches)}: {advice}"

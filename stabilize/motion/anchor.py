@@ -13,7 +13,7 @@ from stabilize.motion.shots import Link
 REACH = 0.35  # unit coordinates: a picture further than this from the key frame becomes the next one
 TRUST = 0.9  # of the confidence between consecutive frames, for the key frame still to serve
 MOST_DRIFT = 2 * PX  # a key frame that asks for more has changed
-PULL = 0.15  # the share of the drift that a frame takes back: all at once would bring in the key frame's own errors
+PULL = 0.05  # the share of the drift that a frame takes back: all at once would bring in the key frame's own errors
 KEY_TEXTURE = 0.8  # of the old key frame's, for a frame to take its place
 CORNERS = np.array([[-1.0, -0.5], [1, -0.5], [-1, 0.5], [1, 0.5]])
 

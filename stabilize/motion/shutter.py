@@ -24,7 +24,7 @@ LEAST_FLOW = (0.1 * PX, 0.25 * PX)  # the mean flows at which rows begin to be f
 STRETCH_FRAMES, TRIAL_STEP = 15, 3  # the direction of readout is judged for so many at a time, on some of them
 CROSSWISE = 0.5  # a readout along the long side must leave less than this share of what the usual one leaves,
 CLEAR = 0.3  # and than this share of the flow
-KEYSTONE_STIFFNESS = 0.01  # the squared spread of the rows with texture at which half of a keystone is believed
+KEYSTONE_STIFFNESS = 0.005  # the squared spread of the rows with texture at which half of a keystone is believed
 SWAP = np.eye(3)[[1, 0, 2]]
 
 
@@ -51,7 +51,9 @@ def _fit(cells: Cells, geometry: Geometry, turned: bool) -> RowFit:
 
 
 def _split(motion: Motion, cells: Cells, geometry: Geometry, turned: bool) -> Motion:
-    nodes, share = geometry.nodes, float(np.interp(cells.size, LEAST_FLOW, (0, 1)))
+    (width, skew), (slant, height) = motion.transform[:2, :2]
+    sheared = np.hypot(width - height, skew + slant) * min(geometry.extent) / 2  # The homography took that much of it.
+    nodes, share = geometry.nodes, float(np.interp(cells.size + sheared, LEAST_FLOW, (0, 1)))
     if not share:
         return replace(motion, residual=_at_nodes(cells.flow, cells.weights).astype(np.float16))
     rows = share * _fit(cells, geometry, turned).at(nodes)

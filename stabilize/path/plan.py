@@ -33,6 +33,8 @@ class Plan:
     zoom: float = 1.0
     jitter_px: tuple[float, float] = (0.0, 0.0)  # as it was, and as it is expected to be
     trouble: Reason | None = None
+    lens_degrees: float | None = None  # the field of view of the fisheye that it allows for
+    readout: float | None = None  # and the share of a frame's time that a rolling shutter takes
 
 
 def donor_reach(layout: Layout, fps: float, options: Options) -> int:

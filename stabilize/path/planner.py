@@ -23,6 +23,7 @@ from stabilize.path.correction import COUNT, Array, Basis, enlargement, zoomed
 from stabilize.path.follow import followed, with_subject
 from stabilize.path.level import level_turns
 from stabilize.path.need import helping, jitter_left, shaking
+from stabilize.path.optics import Optics, field_degrees
 from stabilize.path.plan import Mesh, Plan, Reason, donor_reach
 from stabilize.path.quadratic import Limits
 from stabilize.path.shot import SLOWEST_FPS, Shot
@@ -61,6 +62,7 @@ def plans(proposals: Iterable[Proposal], layout: Layout, fps: float, options: Op
     look_ahead, context = _look_ahead(fps, options), planner.context
     for shot in by_shot(proposals, lambda proposal: proposal[0].kind):
         keys: list[_Key] = []
+        planner.optics = Optics(planner.geometry, options)
         settled, number = np.zeros((0, COUNT)), 0
         for (motion, wanted), hidden in with_followers(shot, lambda proposal: proposal[0].kind == "hidden"):
             if len(keys) - len(settled) >= max(WINDOW_FRAMES, look_ahead // 2, context) + look_ahead:
@@ -86,7 +88,7 @@ class _Planner:
         self.geometry, self.options = Geometry(layout), options
         self.reach, self.context = donor_reach(layout, fps, options), frames_in(CONTEXT_S, fps)
         self.basis, self.probes = Basis(self.geometry), EdgeProbes(self.geometry)
-        self.corrections = np.zeros((0, COUNT))
+        self.corrections, self.optics = np.zeros((0, COUNT)), Optics(self.geometry, options)
 
     def window(self, keys: list[_Key], settled: Array, end: int) -> Iterator[Plan]:
         """Yield the plans of the keys from the last settled one up to `end`."""
@@ -95,13 +97,22 @@ class _Planner:
             yield from (self._plan(m, zoomed(self.options.zoom or 1)) for m in (keys[0].motion, *keys[0].hidden))
             return
         shot = Shot([key.motion for key in keys], geometry)
+        optics = self.optics
+        if keys[0].wanted is None and not self.options.rigid:
+            optics.learn(shot, next(key.number for key in keys if not key.surveyed))
+        field = field_degrees(optics.lens) if optics.lens else None
         corrections, jitters, reasons = self._path(shot, keys, settled, whole=end == len(keys))
         self.corrections = corrections
         for index, key in enumerate(keys[len(settled) : end], len(settled)):
             plan = replace(
-                self._plan(key.motion, corrections[index], reasons[index]), jitter_px=tuple(jitters[index].tolist())
+                self._plan(key.motion, corrections[index], reasons[index]),
+                jitter_px=tuple(jitters[index].tolist()),
+                lens_degrees=field,
+                readout=optics.readout,
             )
             mesh = plan.mesh if key.local is None else plan.mesh + geometry.sample(key.local, plan.mesh)
+            if optics.lens:
+                mesh = mesh + geometry.sample(optics.bend(key.number, plan.correction[:2, 2]), plan.mesh)
             donors = key.seams.donors(shot, index, mesh) if key.seams else []
             yield replace(plan, mesh=mesh, donors=tuple((keys[i].number - key.number, m) for i, m in donors))
             # Hidden frames go along between their neighbours, so that they jump no more than they did.
@@ -156,7 +167,11 @@ class _Planner:
                 continue
             key.surveyed = index + self.context < len(keys)
             if not self.options.rigid:
-                local = wobble(shot, index, shaken) if key.wanted is None else self._beyond_homography(key.wanted)
+                local = (
+                    wobble(shot, index, shaken, self.optics, key.number)
+                    if key.wanted is None
+                    else self._beyond_homography(key.wanted)
+                )
                 key.local = local * np.float32(need[index])
             if self.options.borders == "fill":
                 key.seams = Seams(shot, self.probes, index, int(firsts[index]), int(ends[index]) - 1, self.reach)
@@ -176,10 +191,14 @@ class _Planner:
                 row -= (key.local.reshape(-1, 2)[probes.nodes] * probes.normals).sum(axis=-1)
         # Some correction must always be allowed, whatever the local one asks.
         least = FREE_DEPTH / 2 - (1 - 1 / self.options.zoom_limit) * probes.edges / 2
+        bends = np.stack([self.optics.bend(keys[-1].number, axis).reshape(-1, 2)[probes.nodes] for axis in np.eye(2)])
+
+        def true_sides(corrections: Array) -> Array:
+            matrices = self.basis.matrices(corrections)
+            return probes.beyond(transformed(matrices, probes.points) + np.tensordot(matrices[:, :2, 2], bends, 1)) / PX
+
         return Limits(
-            self.basis.along(probes.points, probes.normals),
-            np.maximum(room, least) / PX,
-            true_sides=lambda x: probes.beyond(transformed(self.basis.matrices(x), probes.points)) / PX,
+            self.basis.along(probes.points, probes.normals), np.maximum(room, least) / PX, true_sides=true_sides
         )
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from stabilize.core.geometry import PX
 from stabilize.core.rates import USUAL_FPS
 from stabilize.path.correction import Array, Basis
+from stabilize.path.optics import Optics
 from stabilize.path.shot import INVERSIONS, Shot
 
 SMOOTH_S = 0.053  # sigma of the Gaussian window, at the usual rate or above
@@ -17,6 +18,7 @@ JUDGED_STEP = 5  # nodes
 REACH = 2.5  # sigmas
 MOST_PX = 2.0  # a larger local correction would bend faces
 MOST_OVERALL = 0.75 * PX  # and so would a larger RMS over the frame
+MOST_WIDENING = 0.002  # of the whole picture, or faces would pump
 
 
 def shake(shot: Shot, steps: Array, basis: Basis) -> Array:
@@ -26,21 +28,28 @@ def shake(shot: Shot, steps: Array, basis: Basis) -> Array:
     return np.pad(np.diff(steps, axis=0) ** 2 @ basis.mass, 1, mode="edge") * max(shot.fps / USUAL_FPS, 1) ** 2
 
 
-def wobble(shot: Shot, index: int, shaken: Array) -> NDArray[np.float32]:
-    """Return (rows, columns, 2): at each node of one source frame, where to sample instead."""
+def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int) -> NDArray[np.float32]:
+    """Return (rows, columns, 2): at each node of a source frame, the shot's `number`th, where to sample instead."""
     nodes, (first, last, shares) = shot.geometry.nodes, window(shot, index, SMOOTH_S)
-    strayed = shot.follow(index, nodes.reshape(-1, 2), first, last)[1]
+    points, (start, end, wide) = nodes.reshape(-1, 2), window(shot, index, ROWS_SMOOTH_S)
+    strayed = shot.follow(index, points, first, last)[1]
     rows: NDArray[np.float32] = np.zeros(nodes.shape, np.float32)
-    start, end, wide = window(shot, index, ROWS_SMOOTH_S)
-    if any(motion.curve is not None for motion in shot.motions[start + 1 : end + 1]):
-        stiff = shot.follow(index, nodes.reshape(-1, 2), start, end, stiff=True)[1]
+    if optics.readout or any(motion.curve is not None for motion in shot.motions[start + 1 : end + 1]):
+        stiff = shot.follow(index, points, start, end, stiff=True)[1]
         near = stiff[first - start : last + 1 - start]
         share = _shutter_share(near, strayed - near)
         strayed -= share * near
-        rows = onward = (-share * np.tensordot(wide, stiff, 1)).reshape(nodes.shape).astype(np.float32)
+        centre = np.subtract(*shot.follow(index, np.zeros((1, 2)), start, end))[:, 0]
+        speed = -wide @ np.gradient(centre, axis=0) / np.mean(shot.gaps_s[start:end] * shot.fps)
+        rows = onward = optics.lean(number, speed) - (share * np.tensordot(wide, stiff, 1)).reshape(nodes.shape).astype(
+            np.float32
+        )
         for _ in range(INVERSIONS):
             rows = shot.geometry.sample(onward, nodes + rows)
+        rows -= optics.bend(number, -share * wide @ centre)  # The planner adds all of the lens's part.
     field = limited(-np.tensordot(shares, strayed, 1), float(np.sqrt(shaken[first : last + 1].mean())), PX)
+    widening = points[:, 0] @ field[:, 0] / (points[:, 0] @ points[:, 0])
+    field[:, 0] -= points[:, 0] * (widening - np.clip(widening, -MOST_WIDENING, MOST_WIDENING))
     field *= min(MOST_OVERALL / (np.linalg.norm(field) / np.sqrt(len(field)) + 1e-12), 1)
     return np.asarray(rows + field.reshape(nodes.shape), np.float32)
 
