@@ -26,8 +26,8 @@ def test_the_shots_and_a_covered_lens_are_reported_with_their_times(tmp_path, cl
     command = ["run", clip(tmp_path, pictures), "--overwrite", "--zoom", 1.25]
     found = json.loads(cli(*command, "--json").out)
     assert found["shots"] == [
-        {"start_s": 0, "end_s": 1, "zoom": pytest.approx(1.25, abs=0.01)},
-        {"start_s": 1, "end_s": 2.4, "zoom": pytest.approx(1.25, abs=0.01)},
+        {"start_s": 0, "end_s": 1, "zoom": pytest.approx(1.25, abs=0.01), "lens_degrees": None, "readout": None},
+        {"start_s": 1, "end_s": 2.4, "zoom": pytest.approx(1.25, abs=0.01), "lens_degrees": None, "readout": None},
     ]
     assert found["trouble"] == [{"start_s": 1.6, "end_s": 1.8, "reason": "lost track"}]
     _, summary, trouble = cli(*command).out.splitlines()

@@ -30,13 +30,25 @@ def proposals(motions: Iterable[Motion], geometry: Geometry, pulls: Sequence[flo
     """Yield each frame's motion, and the mesh that the passes of `pulls` take it to."""
     poses: Iterable[_Pose] = (
         _Pose(shot, motion.time_s, motion, np.eye(3), followers)
-        for shot, motion, followers in taking_part(motions, lambda motion: motion.kind, "hidden")
+        for shot, motion, followers in taking_part(
+            (_flat(m, geometry) for m in motions), lambda motion: motion.kind, "hidden"
+        )
     )
     for pull in pulls:
         poses = _pass(poses, pull)
     for pose in poses:
         yield pose.motion, transformed(pose.correction, geometry.nodes)
         yield from ((motion, None) for motion in pose.followers)
+
+
+def _flat(motion: Motion, geometry: Geometry) -> Motion:
+    """Return the motion with a rolling shutter's shear and stretch in its homography, as the passes need."""
+    if motion.curve is None or motion.residual is None:
+        return motion
+    nodes, warp = geometry.nodes.reshape(-1, 2), np.eye(3)
+    warp[:2] += np.linalg.lstsq(np.c_[nodes, np.ones(len(nodes))], motion.curve.reshape(-1, 2).astype(np.float64))[0].T
+    residual = transformed(np.linalg.inv(warp), geometry.nodes + motion.residual) - geometry.nodes
+    return replace(motion, transform=motion.transform @ warp, residual=residual.astype(np.float16), curve=None)
 
 
 def _pass(poses: Iterable[_Pose], pull: float) -> Iterator[_Pose]:
