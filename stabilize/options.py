@@ -25,7 +25,7 @@ Fields = Literal["auto", "progressive", "top", "bottom"]
 DEFAULT_ZOOM = {"fill": 1.05, "crop": 1.25, "black": 1.0}  # the limit, by borders
 BLIND_ZOOM = 1.0  # with `fill`: the method keeps the full frame
 DGP_ZOOM = 1.005  # with `fill`: a twin keeps the view of its original
-STEERED_ZOOM = 1.5  # holding the roll or a subject takes more room than any border gives
+FOLLOW_ZOOM, LEVEL_ZOOM = 1.5, 2.0  # holding the roll or a subject takes more room than any border gives
 SMOOTH_S, ZOOMED_SMOOTH_S = 0.55, 2.0  # The room that a fixed zoom gives is paid for, so it may as well be used.
 MIN_BITRATE, MAX_BITRATE = 10_000, 1_000_000_000  # bits a second
 LENS_DEGREES = (30, 170)
@@ -213,7 +213,7 @@ class Options:
         if given := self.zoom or self.max_zoom:
             return given
         if self.is_steered and self.borders != "black":
-            return STEERED_ZOOM
+            return FOLLOW_ZOOM if self.level is None else LEVEL_ZOOM
         if self.borders != "fill":
             return DEFAULT_ZOOM[self.borders]
         if self.method != "guided" and self.path == "smooth":

@@ -143,7 +143,7 @@ def _arrays(geometry: Geometry) -> dict[str, tuple[str, tuple[int, ...]]]:
         "residual": field,
         "curve": field,
         "stamps": thumbnail,
-        "subject": ("<f8", (4,)),
+        "subject": ("<f8", (3,)),
     }
 
 

@@ -35,7 +35,7 @@ class Motion:
     missed_px: NDArray[np.float64] | None = None  # what the transforms miss of it: across, down, rotation and scale
     anchored: Matrix | None = None  # the transform again, measured so that a product of many does not drift
     residual: Field | None = None  # at `Geometry.nodes`: a point p was at transform(p + residual(p))
-    subject: NDArray[np.float64] | None = None  # one that is followed: x, y, 1 if it was seen, and how much it counts
+    subject: NDArray[np.float64] | None = None  # one that is followed: x, y, and 1 if those are exact or else 0
     curve: Field | None = None  # the part of the residual that is too stiff to bend a subject
     stamps: NDArray[np.uint8] | None = None  # as large as the thumbnail: 1 on and near what is burnt into the picture
 

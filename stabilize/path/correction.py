@@ -20,7 +20,21 @@ COUNT = 9
 
 def enlargement(corrections: Array) -> Array:
     """Return the factors by which corrections (..., 9) enlarge the picture."""
-    return np.asarray(1 / (1 + (corrections[..., SCALE] - corrections[..., ZOOM]) * PX))
+    return np.asarray(1 / np.abs(similarity(corrections)))
+
+
+def similarity(corrections: Array) -> NDArray[np.complex128]:
+    """Return the scale and rotation of corrections (..., 9), as the factor of a point x + iy."""
+    return np.asarray(1 + (corrections[..., SCALE] - corrections[..., ZOOM] + 1j * corrections[..., ROTATION]) * PX)
+
+
+def in_source_axes(changes: Array, corrections: Array) -> Array:
+    """Return changes of the corrected camera (..., 9), turned by the corrections to the axes that those have."""
+    turn, turned = np.exp(1j * np.angle(similarity(corrections))), changes.copy()
+    for real, imaginary in ((ACROSS, DOWN), (SCALE, ROTATION), (STRETCH, SHEAR)):
+        pair = (changes[..., real] + 1j * changes[..., imaginary]) * turn
+        turned[..., real], turned[..., imaginary] = pair.real, pair.imag
+    return turned
 
 
 def zoomed(factor: float) -> Array:

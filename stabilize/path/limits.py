@@ -5,7 +5,7 @@ import numpy as np
 from stabilize.core.geometry import PX
 from stabilize.core.rates import USUAL_FPS
 from stabilize.options import Options
-from stabilize.path.correction import COUNT, SCALE, SHEAR, STRETCH, TILT_ACROSS, TILT_DOWN, ZOOM, Array, zoomed
+from stabilize.path.correction import COUNT, SCALE, SHEAR, STRETCH, TILT_ACROSS, TILT_DOWN, ZOOM, Array, enlargement, zoomed
 from stabilize.path.quadratic import Limits
 from stabilize.path.shot import Shot
 
@@ -21,7 +21,8 @@ READOUT = 1.0  # the longest that a rolling shutter takes, as a share of a frame
 def bounds(shot: Shot, options: Options) -> list[Limits]:
     """Return all that the options ask of each frame's correction, the borders apart."""
     if options.zoom is not None:  # The scale has the play of `_framing`, which `sizes` would deny it.
-        return [sizes(shot.length, np.inf), _fixed_zoom(shot.length, options.zoom), _framing(shot)]
+        framing = [_framing(shot)] * (options.level is None)
+        return [sizes(shot.length, np.inf), _fixed_zoom(shot.length, options.zoom), *framing]
     is_framed = options.borders == "crop" and options.path != "lock" and not options.is_steered
     return [sizes(shot.length, options.zoom_limit), *[_framing(shot)] * is_framed]
 
@@ -34,7 +35,11 @@ def sizes(length: int, max_zoom: float) -> Limits:
     rows[8:12, TILT_ACROSS], rows[8:12, TILT_DOWN] = np.cos(angles[::2]), np.sin(angles[::2])
     rows[-1, [ZOOM, SCALE]] = 1, -1
     room = np.array([MAX_STRETCH] * 8 + [MAX_TILT] * 4 + [1 - 1 / max_zoom + 1e-5]) / PX
-    return Limits(rows, np.tile(room, (length, 1)))
+
+    def true_sides(x: Array) -> Array:
+        return np.column_stack([x @ rows[:-1].T, (1 - 1 / enlargement(x)) / PX])
+
+    return Limits(rows, np.tile(room, (length, 1)), true_sides=true_sides)
 
 
 def _fixed_zoom(length: int, zoom: float) -> Limits:

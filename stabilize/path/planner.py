@@ -27,7 +27,7 @@ from stabilize.path.optics import Optics, field_degrees
 from stabilize.path.plan import Mesh, Plan, Reason, donor_reach
 from stabilize.path.quadratic import Limits
 from stabilize.path.shot import SLOWEST_FPS, Shot
-from stabilize.path.trouble import first_reasons, pressed
+from stabilize.path.trouble import askew, first_reasons, pressed
 from stabilize.path.wobble import shake, wobble
 
 Proposal = tuple[Motion, Mesh | None]
@@ -150,7 +150,7 @@ class _Planner:
             "lost track": np.append(False, shot.confidences[1:] == 0),
             "no shake": shakes < 0.5,
             "left alone": helps < 0.5,
-            "corrected less": pressed(shot, basis, corrections, borders),
+            "corrected less": pressed(shot, basis, corrections, borders) | askew(corrections, turns),
             "lock let go": hold < 0.5,
         }
         jitters = np.column_stack([jitter_left(shot, basis, x) for x in (none, corrections)])

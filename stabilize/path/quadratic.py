@@ -17,6 +17,7 @@ Array = NDArray[np.float64]
 
 ROUNDS = (6, 12)  # at most, and while none has kept to the true limits
 SETTLED = 1.0  # a round that changes the solution by less is the last
+SWINGING = 0.4  # if it changes by this share of the round before, the next is asked about half of the way
 SLACK = 1e-3  # by which a limit may be passed
 TRUE_SLACK = 0.2  # and a non-linear one
 ITERATIONS = 150
@@ -81,19 +82,23 @@ def minimise(
     # Costs are stated midway, as a ratio, between those of the slowest change and of the quickest.
     scale = 1 / np.sqrt(hessian.diagonal().max() * terms[0].weights.min())
     (constants, room), found, least = about(x), None, (np.inf, np.inf)
+    at, change = x.copy(), np.inf
     for done in range(1, ROUNDS[1] + 1):
         best = -cho_solve_banded((factor, True), pulled @ (held + constants), check_finite=False)
         forced = _least_change(hessian * scale, sides, room - sides @ best)
         if forced is None:
             break
-        change = np.abs(best + forced - x.flat[columns]).max()
         x.flat[columns] = best + forced
+        before, change = change, np.abs(x - at).max()
         constants, room = about(x)
         passed = (sides @ x.flat[columns] - room).max(initial=TRUE_SLACK)
         if (faults := (passed, weights @ (rows @ x.ravel() + constants) ** 2)) < least:
             found, least = x.copy(), faults
         if change < SETTLED or (done >= ROUNDS[0] and least[0] == TRUE_SLACK):
             break
+        at = (at + x) / 2 if change > SWINGING * before else x.copy()
+        if change > SWINGING * before:
+            constants, room = about(at)
     return found
 
 

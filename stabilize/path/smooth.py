@@ -11,7 +11,7 @@ import numpy as np
 
 from stabilize.core.geometry import PX
 from stabilize.options import Options
-from stabilize.path.correction import COUNT, ROTATION, SCALE, STRETCH, ZOOM, Array, Basis, enlargement, zoomed
+from stabilize.path.correction import COUNT, ROTATION, SCALE, STRETCH, ZOOM, Array, Basis, in_source_axes, similarity, zoomed
 from stabilize.path.quadratic import Limits, Term, minimise
 from stabilize.path.shot import Shot
 
@@ -79,20 +79,27 @@ def solve_path(
 
     known = ((shot.confidences > 0) * need)[1:, None]
     counted = (np.minimum(shot.confidences[1:-1], shot.confidences[2:]) * need[1:-1])[:, None]
+    if turns is not None:  # They follow every measured turn in full, however unsure.
+        is_measured = np.minimum(shot.confidences[1:-1], shot.confidences[2:]) > 0
+        counted = np.where(np.isin(np.arange(COUNT), (SCALE, ROTATION)), is_measured[:, None], counted)
     missed = shot.missed[1:-1] * (before * after)[:, None]
+
+    def accelerations(steps: Array) -> Array:
+        return np.asarray(np.diff(steps / gaps[:, None], axis=0) / spans[1:-1, None])
 
     def offsets(x: Array) -> list[Array]:
         """The camera's own share of each term. What could not be measured counts as none."""
-        steps = basis.steps(x, shot.transforms) - np.diff(x, axis=0)
-        change = np.diff((steps - followed) / gaps[:, None], axis=0) / spans[1:-1, None]
-        wanted = centre.copy()
-        if turns is not None:
-            wanted[:, ROTATION] = np.tan(turns) / enlargement(x) / PX
-        return [-wanted, (steps - pace) / gaps[:, None] * known, (change + missed) * counted]
+        steps, own, wanted = basis.steps(x, shot.transforms), np.diff(x, axis=0), centre.copy()
+        change = in_source_axes(accelerations(steps - followed), x[1:-1]) - accelerations(own)
+        speeds = (in_source_axes(steps - pace, x[1:]) - own) / gaps[:, None]
+        if turns is not None:  # So large a turn would otherwise shrink the picture as well.
+            size = 1 / PX - x[:, ZOOM]
+            wanted[:, ROTATION], wanted[:, SCALE] = size * np.sin(turns), size * (np.cos(np.angle(similarity(x))) - 1)
+        return [-wanted, speeds * known, (change + missed) * counted]
 
     start, free = np.tile(zoomed(options.zoom or 1), (length, 1)), np.ones((length, COUNT), bool)
     start[: len(settled)], free[: len(settled)] = settled, False
-    free[:, SCALE:ZOOM] &= not options.rigid
+    free[:, SCALE + (turns is not None) : ZOOM] &= not options.rigid
     free[:, ZOOM] &= options.zoom is None
     terms = [size, speed, acceleration][: 2 + (length > 2)]
     return minimise(terms, lambda x: offsets(x)[: len(terms)], limits, start, free)

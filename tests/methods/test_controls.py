@@ -91,6 +91,13 @@ def test_level_holds_the_roll_while_a_pan_stays_smooth(level, settings):
     assert np.ptp(rolls(planned(rocking(250, 5)))) > 5
 
 
+def test_level_holds_a_steep_bank_at_one_size():
+    plans = planned(rocking(250, 35), level=0, borders="crop")
+    assert np.ptp(rolls(plans)) < 2
+    assert np.ptp(zooms(plans)) < 0.1
+    assert beyond_px(plans).max() < 1
+
+
 def test_level_holds_across_windows(monkeypatch):
     monkeypatch.setattr("stabilize.path.planner.LOOK_AHEAD_FRAMES", (60, 130))
     assert np.ptp(rolls(planned(rocking(450, 4), level=0))) < 0.8
@@ -127,6 +134,16 @@ def test_a_subject_is_followed_behind_something_and_out_again():
         ]
     steady = steadied(clip, follow=BOX, path="lock")
     assert np.ptp(subject_at(steady[:24] + steady[48:]), axis=0).max() < 2
+
+
+def test_a_subject_whose_look_keeps_changing_is_known_by_its_colours():
+    places, clip = np.outer(np.arange(40), [2, 0]), []
+    for number, back in enumerate(filmed(SCENE, np.zeros((40, 2)))):
+        clip.append(picture := np.dstack([back] * 3))
+        turned = still(number // 4 + 1)[:50, :60, None] * [1, 0.2, 0.2]
+        picture[60:110, 130 + 2 * number :][:, :60] = turned
+    found = np.array([motion.subject[:2] for motion in stabilize.measure_arrays(clip, follow=BOX).motions()])
+    assert np.abs(found * WIDTH / 2 - [0, -5] - places).max() < 8
 
 
 def test_a_lost_subject_hands_over_to_the_scene_and_is_reported(tmp_path):
