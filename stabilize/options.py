@@ -31,6 +31,7 @@ MIN_BITRATE, MAX_BITRATE = 10_000, 1_000_000_000  # bits a second
 LENS_DEGREES = (30, 170)
 MIN_SIDE_PX, MAX_SIDE_PX = 16, 8192
 _ZOOMS = ", ".join(f"{zoom:g} with {borders}" for borders, zoom in DEFAULT_ZOOM.items())
+_ZOOMS += f", {FOLLOW_ZOOM:g} with --follow, {LEVEL_ZOOM:g} with --level"
 _SMOOTHS = f"{SMOOTH_S:g}, or {ZOOMED_SMOOTH_S:g} with --zoom"
 
 

@@ -19,7 +19,9 @@ def colours(frame: Frame, layout: Layout, size: tuple[int, int]) -> Colours:
     """Return the number of each pixel's colour, at another size (width, height)."""
     numbers = np.zeros(size[::-1], np.intp)
     for plane, levels in zip(frame.planes[: len(frame.planes) - layout.alpha], LEVELS, strict=False):
-        numbers = numbers * levels + (cv2.resize(plane, size).astype(np.intp) * levels >> layout.depth).clip(max=levels - 1)
+        numbers = numbers * levels + (cv2.resize(plane, size).astype(np.intp) * levels >> layout.depth).clip(
+            max=levels - 1
+        )
     return numbers
 
 
@@ -36,7 +38,7 @@ class Palette:
     def likeness(self, picture: Colours) -> tuple[Image, float]:
         """Return each pixel's likeness, on average 0 around the subject and 1 on it, and how far to believe that."""
         odds = self._own / (self._own + self._around + 1e-9)
-        around, contrast = odds @ self._around, odds @ (self._own - self._around)
+        around, contrast = odds @ self._around, float(odds @ (self._own - self._around))
         table = ((odds - around) / max(contrast, DISTINCT[0])).astype(np.float32)
         return table[picture], float(np.interp(contrast, DISTINCT, (0, 1)))
 
@@ -47,4 +49,4 @@ def _counted(picture: Colours, centre: NDArray[np.float64], sides: NDArray[np.fl
     for reach in (sides / 2, sides * SURROUND / 2):
         (left, top), (right, bottom) = ((centre + side * reach).clip(0).astype(int) for side in (-1, 1))
         counts.append(np.bincount(picture[top : bottom + 1, left : right + 1].ravel(), minlength=COLOURS))
-    return [some / max(some.sum(), 1) for some in (counts[0], counts[1] - counts[0])]
+    return [some / (some.sum() or 1) for some in (counts[0], counts[1] - counts[0])]

@@ -1,7 +1,7 @@
 """Tracking the subject that the user chose.
 
 Points on it carry it from frame to frame, which is smooth but drifts, and would be led off by whatever passes in front.
-Its look and colours are therefore searched for too: they say whether it is there, take back the drift, and find it again.
+So its look and colours are searched for too: they say whether it is there, take back the drift, and find it again.
 """
 
 from collections.abc import Iterable, Iterator
@@ -109,7 +109,9 @@ class _Tracker:
         self._centre, self.unseen = match, 0
         self._palette.renew(coloured, match, self._sides * self._scale, RENEWAL * pace)
         if correlation < SAME[1]:
-            self._latest = self._latest + np.float32(RENEWAL * pace) * (self._patch(self._luma, match, 0) - self._latest)
+            self._latest = self._latest + np.float32(RENEWAL * pace) * (
+                self._patch(self._luma, match, 0) - self._latest
+            )
 
     def _patch(self, picture: Image, centre: Array, margin_px: int) -> Image:
         """Return a picture around a point, at the scale at which the subject has its first size."""
@@ -126,7 +128,9 @@ class _Tracker:
         likeness /= look.size
         if scores.max() < SAME[1] or likeness.flat[scores.argmax()] < self._distinct * FOUND:
             away = np.linspace(-1, 1, len(scores)) ** 2
-            scores += COLOURS * self._distinct * (likeness - scores) - STRAYING * (away + away[:, None]) * (not self.unseen)
+            scores += COLOURS * self._distinct * (likeness - scores) - STRAYING * (away + away[:, None]) * (
+                not self.unseen
+            )
             scores *= min(SAME[0] / max(scores.max(), 1e-9), 1)  # Colours place it only roughly.
         _, best, _, (x, y) = cv2.minMaxLoc(scores[1:-1, 1:-1])
         before, after = np.array([scores[y + 1, x : x + 3 : 2], scores[y : y + 3 : 2, x + 1]]).T

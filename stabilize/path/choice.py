@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from stabilize.core.rates import frames_in
-from stabilize.options import Options
+from stabilize.options import SMOOTH_S, Options
 from stabilize.path import limits
 from stabilize.path.correction import COUNT, Array, Basis, enlargement, zoomed
 from stabilize.path.lock import locked
@@ -16,8 +16,9 @@ from stabilize.path.shot import Shot
 from stabilize.path.smooth import TargetPath, solve_path
 
 WEIGHED_ZOOM = 1.1  # beyond this, a lesser zoom is tried too:
-ZOOM_STEP = 0.65  # this power of it,
-WORTH_PX = 0.03  # which must leave this much less jitter
+ZOOM_STEP = 0.75  # this power of it,
+WORTH_PX = 0.008  # which must leave this much less jitter,
+WORTH_HELD = 4.0  # or so many times that if the zoom also serves a path that was asked to sway less than usual
 GIVE_UP_S = 0.5  # if no path is found, the correction fades out in this time
 
 
@@ -39,14 +40,16 @@ def chosen_path(
     steps = basis.steps(np.zeros((shot.length, COUNT)), shot.transforms)
     bounds = [borders, *limits.bounds(shot, options)]
     rates = limits.rates(shot, steps, holds_framing=options.holds_framing)
+    is_free = options.zoom is None and not options.is_steered
+    worth_px = WORTH_PX * (1 if options.path == "smooth" and options.smooth_s <= SMOOTH_S else WORTH_HELD)
 
     def solved(target: TargetPath | None = None) -> Array:
         solve = partial(solve_path, shot, basis, settled, options, need, target, turns)
         # What is settled can leave no slow way back within the borders.
         for tried in ([*bounds, rates], bounds):
             if (corrections := solve(*tried)) is not None:
-                is_free = options.zoom is None and not options.is_steered
-                return _least_enlarged(shot, basis, corrections, partial(solve, *tried)) if is_free else corrections
+                lesser = partial(solve, *tried)
+                return _least_enlarged(shot, basis, corrections, lesser, worth_px) if is_free else corrections
         return _given_up(settled, shot, zoomed(options.zoom or 1))
 
     target = None
@@ -61,12 +64,14 @@ def chosen_path(
     return solved(target), np.ones(shot.length) if target is None or target.hold is None else target.hold
 
 
-def _least_enlarged(shot: Shot, basis: Basis, corrections: Array, solve: Callable[[Limits], Array | None]) -> Array:
+def _least_enlarged(
+    shot: Shot, basis: Basis, corrections: Array, solve: Callable[[Limits], Array | None], worth_px: float
+) -> Array:
     """Zoom less while that is steadier: a zoom enlarges the jitter that is left, which the solver cannot weigh."""
     left_px = jitter_left(shot, basis, corrections).mean()
-    while (zoom := enlargement(corrections).max()) > WEIGHED_ZOOM and left_px > WORTH_PX:
+    while (zoom := enlargement(corrections).max()) > WEIGHED_ZOOM and left_px > worth_px:
         less = solve(limits.sizes(shot.length, zoom**ZOOM_STEP))
-        if less is None or (then_px := jitter_left(shot, basis, less).mean()) > left_px - WORTH_PX:
+        if less is None or (then_px := jitter_left(shot, basis, less).mean()) > left_px - worth_px:
             break
         corrections, left_px = less, then_px
     return corrections

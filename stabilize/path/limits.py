@@ -5,7 +5,18 @@ import numpy as np
 from stabilize.core.geometry import PX
 from stabilize.core.rates import USUAL_FPS
 from stabilize.options import Options
-from stabilize.path.correction import COUNT, SCALE, SHEAR, STRETCH, TILT_ACROSS, TILT_DOWN, ZOOM, Array, enlargement, zoomed
+from stabilize.path.correction import (
+    COUNT,
+    SCALE,
+    SHEAR,
+    STRETCH,
+    TILT_ACROSS,
+    TILT_DOWN,
+    ZOOM,
+    Array,
+    enlargement,
+    zoomed,
+)
 from stabilize.path.quadratic import Limits
 from stabilize.path.shot import Shot
 

@@ -94,7 +94,9 @@ class _Planner:
         """Yield the plans of the keys from the last settled one up to `end`."""
         geometry = self.geometry
         if len(keys) < 2:
-            yield from (self._plan(m, zoomed(self.options.zoom or 1)) for m in (keys[0].motion, *keys[0].hidden))
+            # A frame with nothing to measure keeps the framing, since it may be no cut to a viewer.
+            zoom = enlargement(self.corrections[-1:]).max(initial=1) if self.options.holds_framing else 1
+            yield from (self._plan(m, zoomed(self.options.zoom or zoom)) for m in (keys[0].motion, *keys[0].hidden))
             return
         shot = Shot([key.motion for key in keys], geometry)
         optics = self.optics

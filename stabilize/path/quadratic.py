@@ -15,7 +15,8 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 
 Array = NDArray[np.float64]
 
-ROUNDS = (6, 12)  # at most, and while none has kept to the true limits
+ROUNDS = 6  # at most
+LIMIT_ROUNDS = 3  # more, in which only the limits follow the solution, if none has kept to the true ones
 SETTLED = 1.0  # a round that changes the solution by less is the last
 SWINGING = 0.4  # if it changes by this share of the round before, the next is asked about half of the way
 SLACK = 1e-3  # by which a limit may be passed
@@ -83,8 +84,9 @@ def minimise(
     scale = 1 / np.sqrt(hessian.diagonal().max() * terms[0].weights.min())
     (constants, room), found, least = about(x), None, (np.inf, np.inf)
     at, change = x.copy(), np.inf
-    for done in range(1, ROUNDS[1] + 1):
-        best = -cho_solve_banded((factor, True), pulled @ (held + constants), check_finite=False)
+    for done in range(ROUNDS + LIMIT_ROUNDS):
+        if done < ROUNDS:
+            best = -cho_solve_banded((factor, True), pulled @ (held + constants), check_finite=False)
         forced = _least_change(hessian * scale, sides, room - sides @ best)
         if forced is None:
             break
@@ -94,11 +96,13 @@ def minimise(
         passed = (sides @ x.flat[columns] - room).max(initial=TRUE_SLACK)
         if (faults := (passed, weights @ (rows @ x.ravel() + constants) ** 2)) < least:
             found, least = x.copy(), faults
-        if change < SETTLED or (done >= ROUNDS[0] and least[0] == TRUE_SLACK):
+        if least[0] == TRUE_SLACK and (change < SETTLED or done + 1 >= ROUNDS):
             break
-        at = (at + x) / 2 if change > SWINGING * before else x.copy()
-        if change > SWINGING * before:
+        if change > SWINGING * before and done + 1 < ROUNDS:
+            at = (at + x) / 2
             constants, room = about(at)
+        else:
+            at = x.copy()
     return found
 
 

@@ -11,7 +11,18 @@ import numpy as np
 
 from stabilize.core.geometry import PX
 from stabilize.options import Options
-from stabilize.path.correction import COUNT, ROTATION, SCALE, STRETCH, ZOOM, Array, Basis, in_source_axes, similarity, zoomed
+from stabilize.path.correction import (
+    COUNT,
+    ROTATION,
+    SCALE,
+    STRETCH,
+    ZOOM,
+    Array,
+    Basis,
+    in_source_axes,
+    similarity,
+    zoomed,
+)
 from stabilize.path.quadratic import Limits, Term, minimise
 from stabilize.path.shot import Shot
 
@@ -21,6 +32,7 @@ SHAPE_PACE_S = 0.17  # stretch, shear and perspective follow the camera within t
 FAST_PAN = 500.0  # pixels a second: any more speed is followed, or a whip pan would pull on the path seconds ahead
 PAN_WINDOW_S = 0.3
 ZOOM_COST = 4.0  # against a correction of the same size
+CROP_ZOOM_COST = 0.3  # it is all the room that the path has
 LEVEL_ZOOM_COST = 0.001  # or the zoom would be saved by leaving the picture askew
 ZOOM_PACE_S, FRAMING_PACE_S = 2.0, 60.0  # of a slight zoom, and of one that must not be seen to change
 HOLD_S = 40.0  # a held path gives in to the camera only over this time
@@ -60,12 +72,13 @@ def solve_path(
     stiffness = np.ones((length, COUNT))
     first_stiff = SCALE if options.holds_framing else STRETCH  # or the scale would breathe in the zoom's place
     stiffness[:, first_stiff:ZOOM] = max(smooth / (SHAPE_PACE_S * shot.fps), 1) ** (4 * (1 - hold[:, None]))
-    stiffness[:, ZOOM] = ZOOM_COST if turns is None else LEVEL_ZOOM_COST
+    zoom_cost = CROP_ZOOM_COST if options.borders == "crop" else ZOOM_COST
+    stiffness[:, ZOOM] = zoom_cost if turns is None else LEVEL_ZOOM_COST
     size = Term(np.ones((length, 1)), spans[:, None] * stiffness * basis.mass)
 
     firmness = (HOLD_S * shot.fps) ** (2 * hold) - 1
     speeds = np.tile(firmness[1:, None], COUNT)
-    speeds[:, ZOOM] += ZOOM_COST * ((FRAMING_PACE_S if options.holds_framing else ZOOM_PACE_S) * shot.fps) ** 2
+    speeds[:, ZOOM] += zoom_cost * ((FRAMING_PACE_S if options.holds_framing else ZOOM_PACE_S) * shot.fps) ** 2
     speed = Term(np.column_stack([-1 / gaps, 1 / gaps]), gaps[:, None] * speeds * basis.mass)
 
     before, after = 1 / gaps[:-1], 1 / gaps[1:]

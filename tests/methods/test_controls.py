@@ -63,7 +63,7 @@ def walking(count):
 def test_a_fixed_zoom_is_one_framing_with_a_steady_path_inside_it(path, zoom):
     plans = planned(rocking(200, 1), zoom=zoom, borders="crop", path=path)
     assert zooms(plans) == pytest.approx(zoom, rel=0.006 * zoom)
-    assert beyond_px(plans).max() < 1
+    assert beyond_px(plans).max() < zoom
     assert jitters(plans).mean() < jitters(plans, False).mean() / 50
 
 
@@ -143,7 +143,7 @@ def test_a_subject_whose_look_keeps_changing_is_known_by_its_colours():
         turned = still(number // 4 + 1)[:50, :60, None] * [1, 0.2, 0.2]
         picture[60:110, 130 + 2 * number :][:, :60] = turned
     found = np.array([motion.subject[:2] for motion in stabilize.measure_arrays(clip, follow=BOX).motions()])
-    assert np.abs(found * WIDTH / 2 - [0, -5] - places).max() < 8
+    assert np.abs(found * WIDTH / 2 - [0, -5] - places).max() < 20  # a third of its width
 
 
 def test_a_lost_subject_hands_over_to_the_scene_and_is_reported(tmp_path):

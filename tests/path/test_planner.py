@@ -1,6 +1,7 @@
 """The planner on known camera paths: whatever the shake and the settings, it keeps to its limits and does no harm."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -80,6 +81,14 @@ def test_crop_changes_its_framing_too_slowly_to_notice():
     found = zooms(planned(shaken(np.random.default_rng(0), 1200, 1)[:, :3] * strength, 15, borders="crop"))
     assert found[0] > found[-1] + 0.01
     assert np.abs(found[15:] / found[:-15] - 1).max() < 0.008  # in a second
+
+
+def test_crop_keeps_its_framing_through_frames_with_nothing_to_measure():
+    motions = list(moving(shaken(np.random.default_rng(0), 30, 4)[:, :3]))
+    motions += [replace(motions[0], time_s=1 + number / 30) for number in range(3)]
+    found = zooms(list(planner.plans(((motion, None) for motion in motions), LAYOUT, 30, Options(borders="crop"))))
+    assert found.min() > 1.03
+    assert np.ptp(found) < 0.005
 
 
 def test_memory_does_not_grow_with_the_length(monkeypatch):
