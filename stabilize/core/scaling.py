@@ -56,29 +56,11 @@ def _lanczos(ratio: float) -> NDArray[np.float64]:
 
 
 @inlined
-def _cubic(t: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Catmull and Rom's, at t of the way from b to c."""
-    inner, outer = b - c, d - a
-    cube = inner + inner + inner + outer
-    return b + HALF * t * (c - a + t * (a + c - b - b - cube + t * cube))
-
-
-@inlined
-def _row(source: Plane, at: int, columns: Any, t: Any) -> Any:
-    a, b = np.float32(source[np.uint64(at + columns[0])]), np.float32(source[np.uint64(at + columns[1])])
-    c, d = np.float32(source[np.uint64(at + columns[2])]), np.float32(source[np.uint64(at + columns[3])])
-    return _cubic(t, a, b, c, d)
-
-
-@inlined
-def _taps(first: int, count: int) -> Any:
-    last = count - 1
-    return (
-        min(max(first - 1, 0), last),
-        min(max(first, 0), last),
-        min(max(first + 1, 0), last),
-        min(max(first + 2, 0), last),
-    )
+def _weights(t: Any) -> Any:
+    """Catmull and Rom's, for the four samples around a point t of the way from the second to the third."""
+    edge = -HALF * t * (ONE - t)
+    first, last = edge * (ONE - t), edge * t
+    return first, ONE - t - first - first + last, t + first - last - last, last
 
 
 @inlined
@@ -107,22 +89,45 @@ def _paint(
     ys, rows, downs = _places(target.shape[0], height, modes.shape[0])
     xs, columns, alongs = _places(target.shape[1], width, modes.shape[1])
     us, vs = np.empty(shift.shape[1], np.float32), np.empty(shift.shape[1], np.float32)
+    u, v, line = np.empty(len(xs), np.float32), np.empty(len(xs), np.float32), np.empty(len(xs), np.float32)
+    left, top, taps = np.empty(len(xs), np.int32), np.empty(len(xs), np.int32), np.zeros((len(xs), 16), source.dtype)
+    pixels = range(np.uint64(len(xs)))
     for j in range(len(ys)):
         above, below, kinds, out = shift[rows[j]], shift[rows[j] + 1], modes[rows[j]], target[j]
         for k in range(len(us)):
             us[k] = above[k, 0] + (below[k, 0] - above[k, 0]) * downs[j]
             vs[k] = above[k, 1] + (below[k, 1] - above[k, 1]) * downs[j]
-        for i in range(np.uint64(len(xs))):
+        for i in pixels:
             n, after = np.uint64(columns[i]), np.uint64(columns[i] + 1)
-            if kinds[n] == SKIP:
+            u[i], v[i] = us[n] + (us[after] - us[n]) * alongs[i], vs[n] + (vs[after] - vs[n]) * alongs[i]
+        # Only the gathering of each pixel's 16 samples is not done by vector instructions.
+        for i in pixels:
+            left[i], top[i] = np.int32(np.floor(xs[i] + u[i])) - 1, np.int32(np.floor(ys[j] + v[i])) - 1
+        for i in pixels:
+            if kinds[np.uint64(columns[i])] == SKIP:
                 continue
-            u, v = us[n] + (us[after] - us[n]) * alongs[i], vs[n] + (vs[after] - vs[n]) * alongs[i]
-            x, y = np.floor(xs[i] + u), np.floor(ys[j] + v)
-            across, down, t = _taps(int(x), width), _taps(int(y), height), xs[i] + u - x
-            a, b = _row(source, down[0] * stride, across, t), _row(source, down[1] * stride, across, t)
-            c, d = _row(source, down[2] * stride, across, t), _row(source, down[3] * stride, across, t)
-            value = min(max(_cubic(ys[j] + v - y, a, b, c, d) * gain + offset, ZERO), peak)
-            if kinds[n] != REPLACE:
-                share = cover(xs[i], u, np.float32(width), feather_px) * cover(ys[j], v, np.float32(height), feather_px)
-                value = np.float32(out[i]) * (ONE - share) + value * share
-            out[i] = value + HALF
+            x, y = left[i], top[i]
+            if 0 <= x < width - 3 and 0 <= y < height - 3:
+                for row in range(4):
+                    at = np.uint64((y + row) * stride + x)
+                    for k in range(4):
+                        taps[i, 4 * row + k] = source[at + np.uint64(k)]
+                continue
+            for k in range(16):
+                taps[i, k] = source[min(max(y + k // 4, 0), height - 1) * stride + min(max(x + k % 4, 0), width - 1)]
+        for i in pixels:
+            across = _weights(xs[i] + u[i] - np.float32(left[i] + 1))
+            down, value = _weights(ys[j] + v[i] - np.float32(top[i] + 1)), ZERO
+            for row in range(4):
+                one = across[0] * np.float32(taps[i, 4 * row]) + across[1] * np.float32(taps[i, 4 * row + 1])
+                other = across[2] * np.float32(taps[i, 4 * row + 2]) + across[3] * np.float32(taps[i, 4 * row + 3])
+                value += down[row] * (one + other)
+            line[i] = min(max(value * gain + offset, ZERO), peak)
+        for i in pixels:
+            kind = kinds[np.uint64(columns[i])]
+            if kind == REPLACE:
+                out[i] = line[i] + HALF
+            elif kind != SKIP:
+                share = cover(xs[i], u[i], np.float32(width), feather_px)
+                share *= cover(ys[j], v[i], np.float32(height), feather_px)
+                out[i] = np.float32(out[i]) * (ONE - share) + line[i] * share + HALF
