@@ -72,12 +72,14 @@ def filmed(path: str, width: int, seed: int) -> Filmed:
     return clip
 
 
-def classical(evidence: np.ndarray, *, power: float, tolerance: float, eagerness: float) -> np.ndarray:
+def classical(
+    evidence: np.ndarray, *, power: float, tolerance: float, eagerness: float, least: float = 0
+) -> np.ndarray:
     """Weight each band by its strength (Delbracio and Sapiro 2015), less where the blur-matched donor misfits."""
     pooled, noise = gaussian_filter(evidence, (0, 0, 1, 1)), 1e-5
     own, other = pooled[:1, :BANDS] + noise / BANDS, pooled[:, BANDS : 2 * BANDS] + noise / BANDS
     misfit = pooled[:, 3 * BANDS + 1, None] / (noise + own.mean(1, keepdims=True))
-    odds = eagerness * (other / own).clip(0, 1e3) ** power * np.exp(-misfit / tolerance) * evidence[:, -1:]
+    odds = eagerness * (other / own - least).clip(0, 1e3) ** power * np.exp(-misfit / tolerance) * evidence[:, -1:]
     return np.pad(odds / (1 + odds.sum(0)), ((0, 0), (0, 1), (0, 0), (0, 0)))
 
 
@@ -94,7 +96,7 @@ def rivals() -> dict[str, Mixer]:
         return {
             "untrained": frozen_deblurrer.load_deblurrer(untrained),
             "classical": partial(classical, power=4, tolerance=0.1, eagerness=3),
-            "classical, keeping the grain": partial(classical, power=4, tolerance=0.1, eagerness=0.03),
+            "classical, keeping the grain": partial(classical, power=3, tolerance=0.1, eagerness=5, least=0.7),
         }
 
 
@@ -112,9 +114,15 @@ def figures(clip: Filmed, motions: list, mixer: Mixer) -> list[float]:
     flicker = np.diff(new_edges / true_edges).std() / np.diff(old_edges / true_edges).std()
     texture = np.array([cv2.blur(np.abs(cv2.Laplacian(truth, -1)), (rim // 2,) * 2) for truth in truths[restored]])
     plain = texture < np.percentile(texture, 10)
-    grain = (new - truths)[restored][plain].std() / (old - truths)[restored][plain].std()
+    new_grain, old_grain = (np.diff((run - truths)[restored])[plain[..., 1:]].std() for run in (new, old))
     gains = after - before
-    return [gains[before < np.median(before)].mean(), gains.min(), flicker, grain, 1e3 * spent_s / restored.sum()]
+    return [
+        gains[before < np.median(before)].mean(),
+        gains.min(),
+        flicker,
+        new_grain / old_grain,
+        1e3 * spent_s / restored.sum(),
+    ]
 
 
 def main() -> None:

@@ -189,6 +189,18 @@ def test_every_plane_is_restored_at_its_own_size_and_depth(layout):
     assert not layout.alpha or found.planes[3] is soft.planes[3]
 
 
+def test_the_grain_of_a_large_frame_stays():
+    layout, scene, random = Layout(6 * WIDTH, 6 * HEIGHT, "gray"), SCENE.copy(), np.random.default_rng(0)
+    scene[:150] = 120 + (scene[:150].astype(int) - 128) // 24  # too faint to hide grain
+    moves = np.array([[0, 0], [3, -2], [-2, 1], [1, 2]])
+    planes = (Format(layout).frame(one).planes[0] for one in pulse(filmed(scene, moves), (0,)))
+    soft, *donors = (Frame((np.uint8(np.clip(one + random.normal(0.5, 3, one.shape), 0, 255)),), 0) for one in planes)
+    priors = [np.full((2, 2, 2), -move / (WIDTH, HEIGHT), np.float32) for move in moves[1:]]
+    found = restored(soft, list(zip(donors, priors, strict=True)), layout, frozen_deblurrer.load_deblurrer())
+    assert found is not soft
+    assert detail(found.planes[0][:400]) == pytest.approx(detail(soft.planes[0][:400]), rel=0.1)
+
+
 def test_the_frozen_graph_agrees_with_the_weights():
     size = (deblurrer_cells.DONORS, deblurrer_cells.EVIDENCE, 9, 14)
     evidence = 10 ** np.random.default_rng(0).uniform(-6, -3, size).astype(np.float32)

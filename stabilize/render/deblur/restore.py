@@ -25,6 +25,7 @@ from stabilize.render.deblur.evidence import evidence
 WORK_PX = 720  # the long side; a larger frame is halved until it fits
 LEAST_SIDE_PX = 64  # of that picture, for dense flow
 LEAST_SHARPER = 1.02  # the ratio of edge strength that the best donor must have, once it is aligned and as bright
+CLEARLY_FINER = 0.5  # how much more fine detail than the frame a donor must have, to give all of it
 LEAST_SPREAD = 0.1  # of the range: the standard deviation that a faint picture is raised to
 
 
@@ -76,6 +77,8 @@ def restored(frame: Frame, donors: Sequence[tuple[Frame, Shift]], layout: Layout
     shares = mixer(evidence(lit_levels, [alignments[n] for n in order]))
     finest = shares[:, :DIRECTIONS].mean(1)
     finest /= np.maximum(finest.sum(0), 1)  # The network has not seen these planes, so they are only averaged.
+    if size[0] < layout.width:
+        finest *= _above_grain(lit_planes, max(round(layout.width / size[0] / 2), 1), finest.shape[:0:-1])
     misfits = (alignments[n].misfit for n in order)
     kept = sum(
         one * _enlarged(share, CELL_PX // 2, one.shape) for one, share in zip(misfits, shares[:, -1], strict=True)
@@ -106,6 +109,16 @@ def _compared(frame: Image, donor: Image, prior: Shift) -> tuple[float, float]:
     )
     gain = min(max(light, 1 / MAX_GAIN), MAX_GAIN)
     return gain, gain / edges
+
+
+def _above_grain(sources: list[Plane], step_px: int, cells: tuple[int, ...]) -> Image:
+    """Return, for each donor and cell, 1 where it has clearly more fine detail than the frame, and 0 where no more.
+
+    Reducing a picture hides its grain from the network, and averaging the donors would smooth that away.
+    """
+    edges = (np.abs(cv2.Laplacian(np.float32(plane[::step_px, ::step_px]), -1)) for plane in sources)
+    own, *others = (cv2.blur(cv2.resize(cv2.blur(one, (2 * CELL_PX,) * 2), cells), (3, 3)) + 1e-3 for one in edges)
+    return np.asarray(np.clip((np.array(others) / own - 1) / CLEARLY_FINER, 0, 1))
 
 
 def _brightness(
