@@ -1,4 +1,4 @@
-"""The inner loops of `alignment.planar`."""
+"""The inner loops of `motion.planar`."""
 
 from typing import Any
 
