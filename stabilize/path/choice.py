@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from stabilize.core.rates import frames_in
+from stabilize.motion.shake import around
 from stabilize.options import SMOOTH_S, Options
 from stabilize.path import limits
 from stabilize.path.correction import COUNT, Array, Basis, enlargement, zoomed
@@ -19,6 +20,7 @@ WEIGHED_ZOOM = 1.1  # beyond this, a lesser zoom is tried too:
 ZOOM_STEP = 0.75  # this power of it,
 WORTH_PX = 0.008  # which must leave this much less jitter,
 WORTH_HELD = 4.0  # or so many times that if the zoom also serves a path that was asked to sway less than usual
+HARM_SHARE = 0.2  # what a second that is worse than the input counts, beside the mean jitter
 GIVE_UP_S = 0.5  # if no path is found, the correction fades out in this time
 
 
@@ -68,10 +70,18 @@ def _least_enlarged(
     shot: Shot, basis: Basis, corrections: Array, solve: Callable[[Limits], Array | None], worth_px: float
 ) -> Array:
     """Zoom less while that is steadier: a zoom enlarges the jitter that is left, which the solver cannot weigh."""
-    left_px = jitter_left(shot, basis, corrections).mean()
+    before = jitter_left(shot, basis, 0 * corrections)
+
+    def faults_px(corrections: Array) -> float:
+        """The mean jitter, and a share of the most by which a second's exceeds the input's."""
+        after = jitter_left(shot, basis, corrections)
+        harm = around(after - before, frames_in(0.5, shot.fps)).mean(axis=-1).max(initial=0)
+        return float(after.mean() + HARM_SHARE * harm)
+
+    left_px = faults_px(corrections)
     while (zoom := enlargement(corrections).max()) > WEIGHED_ZOOM and left_px > worth_px:
         less = solve(limits.sizes(shot.length, zoom**ZOOM_STEP))
-        if less is None or (then_px := jitter_left(shot, basis, less).mean()) > left_px - worth_px:
+        if less is None or (then_px := faults_px(less)) > left_px - worth_px:
             break
         corrections, left_px = less, then_px
     return corrections
