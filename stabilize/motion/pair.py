@@ -54,11 +54,11 @@ def align(frame: Voted, earlier: Picture, consensus: Consensus) -> Match:
             warp, correlation = found
         if correlation >= SEARCH_FROM or voted[1] > FULL_MATCH:
             break
-    jello = waves(frame, earlier, warp, consensus.geometry)
+    trust = consensus.trust * frame.scene
+    jello = waves(frame, earlier, warp, trust, consensus.geometry)
     if correlation <= NO_MATCH and jello is None:
         return NOTHING
     consensus.last = warp
-    trust = consensus.trust * frame.scene
     if jello is not None:  # The regions that disagree with the warp are background too, so nothing is learnt.
         return Match(warp, 1.0, trust=trust, waves=jello)
     if warp is not voted[0]:

@@ -11,18 +11,18 @@ from stabilize.motion.rows import Array, fitted
 
 STRONG = 2 * PX  # the votes' mean distance from the homography
 LEFT = 0.45  # the most of that which rows may leave
-BETTER = 1.1  # times as well must the pictures then match
+BETTER, LEAST_MATCH = 1.15, 0.6  # times as well must the pictures then match, and with at least this correlation
 LEAST_VOTES = 0.2  # the votes' mean weight
 
 
-def waves(frame: Voted, earlier: Picture, warp: Matrix, geometry: Geometry) -> Array | None:
+def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, geometry: Geometry) -> Array | None:
     """Return the flow at the regions' corners that comes before `warp`, if it is strong and goes row by row."""
     shape, votes = geometry.regions[::-1], frame.votes
     centres = geometry.region_centres.view(np.float64).reshape(*shape, 2)
     flow = cv2.perspectiveTransform(centres + votes.moves.view(np.float64).reshape(centres.shape), np.linalg.inv(warp))
-    flow, weights = flow - centres, (votes.weights * frame.scene).reshape(shape) + 1e-4
+    flow, weights = flow - centres, (votes.weights * trust**2).reshape(shape) + 1e-6
     size = np.average(np.linalg.norm(flow, axis=-1), weights=weights)
-    if size < STRONG or weights.mean() < LEAST_VOTES:
+    if size < STRONG or votes.weights.mean() < LEAST_VOTES:
         return None
     fit = min((fitted(flow, weights, centres, turned) for turned in (False, True)), key=lambda fit: fit.miss)
     if fit.miss > LEFT * size:
@@ -36,4 +36,4 @@ def waves(frame: Voted, earlier: Picture, warp: Matrix, geometry: Geometry) -> A
         np.vdot(own, cv2.remap(other, np.float32(cv2.perspectiveTransform(start, to_other)), None, cv2.INTER_LINEAR))
         for start in starts
     )
-    return found if wavy > BETTER * flat else None
+    return found if wavy > max(BETTER * flat, LEAST_MATCH * np.vdot(own, own)) else None
