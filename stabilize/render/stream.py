@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import tee
 
 from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.geometry import Geometry
 from stabilize.core.scaling import low_passed
 from stabilize.core.threads import WORKERS, ahead, mapped
+from stabilize.motion.record import Motion
 from stabilize.networks.frozen_deblurrer import Mixer
 from stabilize.path.plan import Plan
 from stabilize.render.compose import compose
@@ -44,8 +46,13 @@ def rendered(
     frames = scenes()
     if deblurrer:
         own, soft = tee(own)
-        frames = deblurred(frames, (plan.motion for plan in soft), layout, clip.fps, deblurrer)
+        frames = deblurred(frames, map(_believed, soft), layout, clip.fps, deblurrer)
     if output != layout:
         frames = mapped(lambda frame: low_passed(frame, layout, output, zoom), frames, workers=WORKERS)
     jobs = ((plan, near, stamps.popleft()) for plan, near in with_neighbours(own, frames, reach))
     return mapped(composed, jobs, workers=WORKERS) if WORKERS > 1 else map(composed, jobs)
+
+
+def _believed(plan: Plan) -> Motion:
+    """A motion that is too doubtful to correct, or that is no shake, is no ground for deblurring either."""
+    return replace(plan.motion, confidence=0.0) if plan.trouble in ("left alone", "no shake") else plan.motion
