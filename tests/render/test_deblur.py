@@ -112,6 +112,12 @@ def test_softness_on_a_tripod_stays():
     assert changed(pulse(filmed(SCENE, 0 * PATH))) == []
 
 
+def test_the_blur_of_a_subject_stays():
+    pictures = filmed(SCENE, PATH)
+    pictures[SOFT][50:130, 100:220] = streaked(pictures[SOFT], 15)[50:130, 100:220]
+    assert changed(pictures) == []
+
+
 def test_a_dip_in_the_light_is_no_blur():
     pictures = filmed(SCENE, PATH)
     pictures[SOFT] = cv2.convertScaleAbs(pictures[SOFT], alpha=0.75)

@@ -24,7 +24,8 @@ from stabilize.render.deblur.evidence import evidence
 
 WORK_PX = 720  # the long side; a larger frame is halved until it fits
 LEAST_SIDE_PX = 64  # of that picture, for dense flow
-LEAST_SHARPER = 1.02  # the ratio of edge strength that the best donor must have, once it is aligned and as bright
+TILES = (12, 12)  # in which a donor's edges are compared with the frame's
+SHARPER = (1.02, 1.14)  # ratios of their strengths, between which the donors come in: a slight gain is not worth a risk
 CLEARLY_FINER = 0.5  # how much more fine detail than the frame a donor must have, to give all of it
 LEAST_SPREAD = 0.1  # of the range: the standard deviation that a faint picture is raised to
 
@@ -46,7 +47,8 @@ def restored(frame: Frame, donors: Sequence[tuple[Frame, Shift]], layout: Layout
     gains, sharper = zip(
         *(_compared(own - black, a - black, b) for a, b in zip(others, priors, strict=True)), strict=True
     )
-    if max(sharper) < LEAST_SHARPER:
+    worth = float(np.interp(max(sharper), SHARPER, (0, 1)))
+    if not worth:
         return frame
     mean, spread = (float(value[0, 0]) for value in cv2.meanStdDev(own))
     stretch = min(max(LEAST_SPREAD / (spread + 1e-9), 1.0), 2.0 ** (layout.depth - 7))
@@ -74,7 +76,7 @@ def restored(frame: Frame, donors: Sequence[tuple[Frame, Shift]], layout: Layout
 
     lit_planes = laid(lit)
     lit_levels = bands.levels_of([own, *map(reduced, lit_planes[1:])])
-    shares = mixer(evidence(lit_levels, [alignments[n] for n in order]))
+    shares = worth * mixer(evidence(lit_levels, [alignments[n] for n in order]))
     finest = shares[:, :DIRECTIONS].mean(1)
     finest /= np.maximum(finest.sum(0), 1)  # The network has not seen these planes, so they are only averaged.
     if size[0] < layout.width:
@@ -97,18 +99,21 @@ def restored(frame: Frame, donors: Sequence[tuple[Frame, Shift]], layout: Layout
 
 
 def _compared(frame: Image, donor: Image, prior: Shift) -> tuple[float, float]:
-    """Return the gain that gives a donor the frame's exposure, and how much stronger its edges then are.
+    """Return the gain that gives a donor the frame's exposure, and how much stronger its edges then are in most places.
 
-    Thumbnails also lose detail when the light dims, or when a rolling shutter stretches the picture.
+    Thumbnails also lose detail when the light dims, a rolling shutter stretches the picture, or a subject moves fast.
     """
-    frame, donor = cv2.pyrDown(frame), cv2.pyrDown(warped(donor, prior, crispness=NEUTRAL))
-    shared = cv2.convertScaleAbs(covered(prior, *frame.shape[::-1]))
-    light, edges = (
-        (cv2.norm(a, cv2.NORM_L1, shared) + 1e-6) / (cv2.norm(b, cv2.NORM_L1, shared) + 1e-6)
-        for a, b in ((frame, donor), (cv2.Laplacian(frame, -1), cv2.Laplacian(donor, -1)))
-    )
-    gain = min(max(light, 1 / MAX_GAIN), MAX_GAIN)
-    return gain, gain / edges
+
+    def tiles(picture: Image) -> Image:
+        return cv2.resize(np.abs(picture), TILES, interpolation=cv2.INTER_AREA)[shared] + 1e-6
+
+    shared, pictures = covered(prior, *TILES) == 1, (frame, warped(donor, prior, crispness=NEUTRAL))
+    if not shared.any():
+        return 1.0, 0.0
+    own_light, light = (float(tiles(one).sum()) for one in pictures)
+    own, edges = (tiles(cv2.Laplacian(cv2.GaussianBlur(one, (3, 3), 0), -1)) for one in pictures)
+    gain = min(max(own_light / light, 1 / MAX_GAIN), MAX_GAIN)
+    return gain, gain * float(np.median((edges / own)[own + edges >= np.median(own + edges)]))
 
 
 def _above_grain(sources: list[Plane], step_px: int, cells: tuple[int, ...]) -> Image:
