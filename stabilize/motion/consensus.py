@@ -25,6 +25,7 @@ REFITS = 2
 SPREAD = 9.0  # squared misses within this many medians still agree: parallax spreads them, one subject does not
 DOUBT, FORGIVENESS = 0.2, 0.06  # the share of a region's trust that a usual frame can take away, and give back
 LEAST_TRUST = 0.05
+NO_SAY = 0.15  # of the most trusted region's trust
 CENTRE_TRUST = 0.5  # before anything is known: subjects are framed in the middle
 STIFFNESS = np.diag([1e-4, 1e-4, 1e-4, 1e-4, 2e-3, 2e-3, 4e-3, 4e-3])  # keeps a warp rigid where texture is sparse
 MOST_ERROR = 0.3 * PX  # the RMS error over the frame that a kind of warp may be expected to have,
@@ -55,6 +56,7 @@ class Consensus:
         self.mass = (self.design.conj().T @ self.design).real / len(x)
         self.draws = np.random.default_rng(0).random((2, HYPOTHESES))
         self.last: Matrix = np.eye(3)  # the latest warp that matched
+        self.misfit = np.zeros((*geometry.regions[::-1], 2))  # and how far each region's vote was from it
         self.forget()
 
     def forget(self) -> None:
@@ -79,6 +81,11 @@ class Consensus:
         support = float(weight @ (tolerance / (tolerance + miss)) ** 2 / weight.sum())
         image = prior.reshape(self.geometry.regions[::-1]).astype(np.float32)
         return Verdict(increment(step), parameters, error, support, image, agreement)
+
+    def say(self, scene: Array) -> Array:
+        """Return each region's say in its row's motion. A bus can fill whole rows, so the distrusted have none."""
+        trust = self.trust * scene
+        return np.asarray(np.maximum(trust / trust.max() - NO_SAY, 0.01) ** 2)
 
     def learn(self, votes: Votes, verdict: Verdict) -> None:
         """Trust the regions that moved with the winner more, and the others less."""

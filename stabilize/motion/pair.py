@@ -34,7 +34,7 @@ class Match(NamedTuple):
     confidence: float  # from 0 to 1
     prior: Image | None = None  # the regions' weights, if their vote decided
     parameters: int = 8
-    trust: Array | None = None  # for each region, how far it has lately moved as the background does
+    trust: Array | None = None  # each region's say in the motion of its row
     waves: Array | None = None
 
 
@@ -54,17 +54,18 @@ def align(frame: Voted, earlier: Picture, consensus: Consensus) -> Match:
             warp, correlation = found
         if correlation >= SEARCH_FROM or voted[1] > FULL_MATCH:
             break
-    trust = consensus.trust * frame.scene
-    jello = waves(frame, earlier, warp, trust, consensus.geometry)
-    if correlation <= NO_MATCH and jello is None:
+    trust = consensus.say(frame.scene)
+    found_waves = waves(frame, earlier, warp, trust, consensus)
+    flow, is_jello = (found_waves.flow, not found_waves.persists) if found_waves else (None, False)
+    if correlation <= NO_MATCH and not is_jello:
         return NOTHING
     consensus.last = warp
-    if jello is not None:  # The regions that disagree with the warp are background too, so nothing is learnt.
-        return Match(warp, 1.0, trust=trust, waves=jello)
+    if is_jello:  # The regions that disagree with the warp are background too, so nothing is learnt.
+        return Match(warp, 1.0, trust=trust, waves=flow)
     if warp is not voted[0]:
-        return Match(warp, confidence(correlation), trust=trust)
+        return Match(warp, confidence(correlation), trust=trust, waves=flow)
     consensus.learn(votes, verdict)
-    return Match(warp, max(clear, confidence(correlation)), verdict.prior, verdict.parameters, trust)
+    return Match(warp, max(clear, confidence(correlation)), verdict.prior, verdict.parameters, trust, flow)
 
 
 def refined(

@@ -53,7 +53,7 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
     weights, moves = weights.astype(np.float64) + LEAST_WEIGHT, flow * (2 * np.array(geometry.extent) / geometry.size)
     if waves is not None:
         moves += geometry.sample(waves.astype(np.float32), geometry.centres(*weights.shape) + moves)
-    say = weights * at_cells(link.match.trust) ** 2
+    say = weights * at_cells(link.match.trust)
     return Cells(moves, weights, say, float(np.average(np.abs(moves.view(np.complex128)[..., 0]), weights=say)))
 
 

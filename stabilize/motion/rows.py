@@ -13,6 +13,7 @@ from stabilize.core.kernels import kernel
 Array = NDArray[np.float64]
 
 REFITS = 3
+PERSISTENT = 0.6  # the correlation of two frames' flows
 NOISE = 0.15 * PX  # of one cell's flow
 # What these cost, as shares of a usual row's weight: a change between rows, a change of that change, and a shared term.
 SLOPE_COST, BEND_COST, SHARED_COST = 0.0005, 0.02, 0.003
@@ -51,6 +52,11 @@ def fitted(flow: Array, weights: Array, centres: Array, turned: bool) -> RowFit:
         rows, shared = np.column_stack([across[:count], down[:-1].reshape(count, 2)]), np.r_[across[count:], down[-1]]
         misses = np.abs((flow - _flow(rows, shared, x, y)).view(np.complex128)[..., 0])
     return RowFit(rows, shared, float(np.average(misses, weights=weights)), turned)
+
+
+def persists(flow: Array, before: Array) -> bool:
+    """Whether a flow is much like the frame before's. A subject's is; jello changes from frame to frame."""
+    return bool(np.vdot(flow, before) > PERSISTENT * (np.vdot(flow, flow) + np.vdot(before, before)) / 2)
 
 
 def turned_if(turned: bool, field: Array) -> Array:

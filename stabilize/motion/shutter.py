@@ -6,7 +6,7 @@ corrected in full, and as quickly as it changes. The code speaks of rows; a pict
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ from stabilize.core.geometry import PX, Geometry
 from stabilize.core.homography import Matrix, increment
 from stabilize.motion.record import Motion
 from stabilize.motion.residual import Cells
-from stabilize.motion.rows import Array, RowFit, fitted, turned_if
+from stabilize.motion.rows import Array, RowFit, fitted, persists, turned_if
 from stabilize.motion.shots import Link
 
 WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no texture
@@ -32,15 +32,15 @@ def completed(measured: Iterable[tuple[Link, Cells | None]], geometry: Geometry)
     """Yield the links, with a `residual` and a `curve` for those whose remaining flow was measured."""
     source, portrait = iter(measured), geometry.extent[1] > geometry.extent[0]
     while stretch := list(islice(source, STRETCH_FRAMES)):
-        trials = [cells for _, cells in stretch if cells][::TRIAL_STEP]
+        trials = list(pairwise(cells for _, cells in stretch if cells))[::TRIAL_STEP]
         # A sensor is read along its short side, unless the picture was cropped.
-        turned = portrait != (len(trials) > 1 and all(_crosswise(cells, geometry, portrait) for cells in trials))
+        turned = portrait != (len(trials) > 1 and all(_crosswise(*pair, geometry, portrait) for pair in trials))
         for link, cells in stretch:
             yield replace(link, motion=_split(link.motion, cells, geometry, turned)) if cells else link
 
 
-def _crosswise(cells: Cells, geometry: Geometry, portrait: bool) -> bool:
-    if cells.size < LEAST_FLOW[1]:
+def _crosswise(before: Cells, cells: Cells, geometry: Geometry, portrait: bool) -> bool:
+    if cells.size < LEAST_FLOW[1] or persists(cells.flow, before.flow):
         return False
     miss = _fit(cells, geometry, not portrait).miss
     return miss < CLEAR * cells.size and miss < CROSSWISE * _fit(cells, geometry, portrait).miss

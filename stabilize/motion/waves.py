@@ -1,13 +1,16 @@
 """Strong jello, as the regions' votes show it. No homography matches it, and it is beyond the network's reach."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
-from stabilize.core.geometry import PX, Geometry
+from stabilize.core.geometry import PX
 from stabilize.core.homography import Matrix, to_pixels
+from stabilize.motion.consensus import Consensus
 from stabilize.motion.fixtures import Voted
 from stabilize.motion.picture import Picture
-from stabilize.motion.rows import Array, fitted
+from stabilize.motion.rows import Array, fitted, persists
 
 STRONG = 2 * PX  # the votes' mean distance from the homography
 LEFT = 0.45  # the most of that which rows may leave
@@ -15,13 +18,22 @@ BETTER, LEAST_MATCH = 1.15, 0.6  # times as well must the pictures then match, a
 LEAST_VOTES = 0.2  # the votes' mean weight
 
 
-def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, geometry: Geometry) -> Array | None:
-    """Return the flow at the regions' corners that comes before `warp`, if it is strong and goes row by row."""
+class Waves(NamedTuple):
+    """A flow that goes row by row."""
+
+    flow: Array  # at the regions' corners
+    persists: bool  # whether it was much the same a frame ago, as that of a subject that fills rows is
+
+
+def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, consensus: Consensus) -> Waves | None:
+    """Return the flow that comes before `warp`, if it is strong and goes row by row."""
+    geometry = consensus.geometry
     shape, votes = geometry.regions[::-1], frame.votes
     centres = geometry.region_centres.view(np.float64).reshape(*shape, 2)
     flow = cv2.perspectiveTransform(centres + votes.moves.view(np.float64).reshape(centres.shape), np.linalg.inv(warp))
-    flow, weights = flow - centres, (votes.weights * trust**2).reshape(shape) + 1e-6
+    flow, weights = flow - centres, (votes.weights * trust).reshape(shape) + 1e-6
     size = np.average(np.linalg.norm(flow, axis=-1), weights=weights)
+    before, consensus.misfit = consensus.misfit, flow * votes.weights.reshape(*shape, 1)
     if size < STRONG or votes.weights.mean() < LEAST_VOTES:
         return None
     fit = min((fitted(flow, weights, centres, turned) for turned in (False, True)), key=lambda fit: fit.miss)
@@ -36,4 +48,8 @@ def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, geometry: 
         np.vdot(own, cv2.remap(other, np.float32(cv2.perspectiveTransform(start, to_other)), None, cv2.INTER_LINEAR))
         for start in starts
     )
-    return found if wavy > max(BETTER * flat, LEAST_MATCH * np.vdot(own, own)) else None
+    return (
+        Waves(found, persists(consensus.misfit, before))
+        if wavy > max(BETTER * flat, LEAST_MATCH * np.vdot(own, own))
+        else None
+    )

@@ -28,7 +28,7 @@ from stabilize.path.shot import Shot
 
 MOST_SMOOTH_FRAMES = 600  # the fourth power of more would use up a float's precision
 MOST_WEIGHT = 1e12
-SHAPE_PACE_S = 0.17  # stretch, shear and perspective follow the camera within this time, or the picture would deform
+SHAPE_PACE_S = 0.25  # stretch, shear and perspective follow the camera within this time, or the picture would deform
 FAST_PAN = 500.0  # pixels a second: any more speed is followed, or a whip pan would pull on the path seconds ahead
 PAN_WINDOW_S = 0.3
 ZOOM_COST = 4.0  # against a correction of the same size

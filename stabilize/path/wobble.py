@@ -12,8 +12,9 @@ from stabilize.path.optics import Optics
 from stabilize.path.shot import INVERSIONS, Shot
 
 SMOOTH_S = 0.053  # sigma of the Gaussian window, at the usual rate or above
-ROWS_SMOOTH_S = 0.13  # and of the one for a rolling shutter's part
-SHUTTER = (0.5, 1.0)  # the rows' jitter over that of the rest, at which they are freed of the limits below, and fully
+ROWS_SMOOTH_S = 0.12  # and of the one for a rolling shutter's part
+SHUTTER = (0.3, 0.8)  # the rows' jitter over that of the rest, at which they are freed of the limits below, and fully
+MOST_OF_JITTER = 4.0  # the rows' largest correction, in their usual accelerations
 JUDGED_STEP = 5  # nodes
 REACH = 2.5  # sigmas
 MOST_PX = 2.0  # a larger local correction would bend faces
@@ -37,13 +38,12 @@ def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int) -
     if optics.readout or any(motion.curve is not None for motion in shot.motions[start + 1 : end + 1]):
         stiff = shot.follow(index, points, start, end, stiff=True)[1]
         near = stiff[first - start : last + 1 - start]
-        share = _shutter_share(near, strayed - near)
+        smoothed = np.tensordot(wide, stiff, 1)
+        share = min(_shutter_share(near, strayed - near), _lasting_share(stiff, smoothed))
         strayed -= share * near
         centre = np.subtract(*shot.follow(index, np.zeros((1, 2)), start, end))[:, 0]
         speed = -wide @ np.gradient(centre, axis=0) / np.mean(shot.gaps_s[start:end] * shot.fps)
-        rows = onward = optics.lean(number, speed) - (share * np.tensordot(wide, stiff, 1)).reshape(nodes.shape).astype(
-            np.float32
-        )
+        rows = onward = optics.lean(number, speed) - (share * smoothed).reshape(nodes.shape).astype(np.float32)
         for _ in range(INVERSIONS):
             rows = shot.geometry.sample(onward, nodes + rows)
         rows -= optics.bend(number, -share * wide @ centre)  # The planner adds all of the lens's part.
@@ -60,6 +60,17 @@ def _shutter_share(rows: Array, rest: Array) -> float:
         return 0.0
     own, other = (np.abs(np.diff(tracks[:, ::JUDGED_STEP], 2, axis=0)).mean() for tracks in (rows, rest))
     return float(np.interp(own / (other + 1e-9), SHUTTER, (0, 1)))
+
+
+def _lasting_share(tracks: Array, correction: Array) -> float:
+    """Return the share of the rows' correction that their usual jitter accounts for.
+
+    Jello goes on from frame to frame. Rows that start or stop moving once have been taken over by a subject.
+    """
+    if len(tracks) < 3:
+        return 0.0
+    usual = np.median(np.abs(np.diff(tracks[:, ::JUDGED_STEP], 2, axis=0)).max(axis=(1, 2)))
+    return float(min((MOST_PX * PX + MOST_OF_JITTER * usual) / (np.abs(correction).max() + 1e-9), 1))
 
 
 def window(shot: Shot, index: int, sigma_s: float = SMOOTH_S) -> tuple[int, int, Array]:

@@ -4,7 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.methods.filming import HEIGHT, MARGIN_PX, WIDTH, filmed, jitter, located, run, shake, still
+from stabilize.core.geometry import PX, Geometry
+from stabilize.methods import guided
+from stabilize.options import Options
+from tests.methods.filming import HEIGHT, MARGIN_PX, WIDTH, Pictures, filmed, jitter, located, run, shake, still
 
 SCENE, COUNT = still(), 36
 Y, X = np.mgrid[:HEIGHT, :WIDTH].astype(np.float32)
@@ -46,3 +49,17 @@ def test_parallax_of_a_near_hill_is_steadied():
     clip = bent(turn + step * nearness for turn, step in zip(shake(COUNT), steps, strict=True))
     patches = [(90, 205, 40, 50), (20, 20, 40, 60)]
     assert worst_jitter(run(clip)[0], patches) < worst_jitter(run(clip, weights="none")[0], patches) / 2
+
+
+@pytest.mark.parametrize("part", [np.s_[100:], np.s_[:]], ids=["bus", "post"])
+def test_a_subject_that_fills_rows_or_columns_is_not_jello(part):
+    path, length = shake(60, 1.0), 330 if part.start else 100
+    clip = filmed(SCENE, path)
+    for t, picture in enumerate(clip[10:]):
+        subject = filmed(still(9, 1100), [path[t + 10] + [640 - 12 * t, 0]])[0]
+        columns = np.s_[max(12 * t - length, 0) : 12 * t]
+        picture[part, columns] = subject[part, columns]
+    options, geometry = Options(), Geometry(Pictures(clip, []).layout)
+    motions = guided.measure(pictures := Pictures(clip, np.arange(60) / 30), options, anchored=False)
+    for plan in guided.plan(motions, pictures.layout, 30, options):
+        assert np.abs(plan.mesh - cv2.perspectiveTransform(geometry.nodes, plan.correction)).max() < 6 * PX
