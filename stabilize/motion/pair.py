@@ -55,17 +55,16 @@ def align(frame: Voted, earlier: Picture, consensus: Consensus) -> Match:
         if correlation >= SEARCH_FROM or voted[1] > FULL_MATCH:
             break
     trust = consensus.say(frame.scene)
-    found_waves = waves(frame, earlier, warp, trust, consensus)
-    flow, is_jello = (found_waves.flow, not found_waves.persists) if found_waves else (None, False)
-    if correlation <= NO_MATCH and not is_jello:
+    jello = waves(frame, earlier, warp, trust, consensus)
+    if correlation <= NO_MATCH and jello is None:
         return NOTHING
     consensus.last = warp
-    if is_jello:  # The regions that disagree with the warp are background too, so nothing is learnt.
-        return Match(warp, 1.0, trust=trust, waves=flow)
+    if jello is not None:  # The regions that disagree with the warp are background too, so nothing is learnt.
+        return Match(warp, 1.0, trust=trust, waves=jello)
     if warp is not voted[0]:
-        return Match(warp, confidence(correlation), trust=trust, waves=flow)
+        return Match(warp, confidence(correlation), trust=trust)
     consensus.learn(votes, verdict)
-    return Match(warp, max(clear, confidence(correlation)), verdict.prior, verdict.parameters, trust, flow)
+    return Match(warp, max(clear, confidence(correlation)), verdict.prior, verdict.parameters, trust)
 
 
 def refined(

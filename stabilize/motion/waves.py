@@ -1,7 +1,5 @@
 """Strong jello, as the regions' votes show it. No homography matches it, and it is beyond the network's reach."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
@@ -18,15 +16,8 @@ BETTER, LEAST_MATCH = 1.15, 0.6  # times as well must the pictures then match, a
 LEAST_VOTES = 0.2  # the votes' mean weight
 
 
-class Waves(NamedTuple):
-    """A flow that goes row by row."""
-
-    flow: Array  # at the regions' corners
-    persists: bool  # whether it was much the same a frame ago, as that of a subject that fills rows is
-
-
-def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, consensus: Consensus) -> Waves | None:
-    """Return the flow that comes before `warp`, if it is strong and goes row by row."""
+def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, consensus: Consensus) -> Array | None:
+    """Return the flow at the regions' corners that comes before `warp`, if it is strong and goes row by row."""
     geometry = consensus.geometry
     shape, votes = geometry.regions[::-1], frame.votes
     centres = geometry.region_centres.view(np.float64).reshape(*shape, 2)
@@ -34,7 +25,7 @@ def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, consensus:
     flow, weights = flow - centres, (votes.weights * trust).reshape(shape) + 1e-6
     size = np.average(np.linalg.norm(flow, axis=-1), weights=weights)
     before, consensus.misfit = consensus.misfit, flow * votes.weights.reshape(*shape, 1)
-    if size < STRONG or votes.weights.mean() < LEAST_VOTES:
+    if size < STRONG or votes.weights.mean() < LEAST_VOTES or persists(consensus.misfit, before):
         return None
     fit = min((fitted(flow, weights, centres, turned) for turned in (False, True)), key=lambda fit: fit.miss)
     if fit.miss > LEFT * size:
@@ -48,8 +39,4 @@ def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, consensus:
         np.vdot(own, cv2.remap(other, np.float32(cv2.perspectiveTransform(start, to_other)), None, cv2.INTER_LINEAR))
         for start in starts
     )
-    return (
-        Waves(found, persists(consensus.misfit, before))
-        if wavy > max(BETTER * flat, LEAST_MATCH * np.vdot(own, own))
-        else None
-    )
+    return found if wavy > max(BETTER * flat, LEAST_MATCH * np.vdot(own, own)) else None
