@@ -9,10 +9,12 @@ from stabilize.core.resampling import flat
 from stabilize.path.plan import MAX_GAIN
 
 Floats = NDArray[np.float32]
+Array = NDArray[np.float64]
 
 MIN_SHARED_NODES = 12
 SEAM_DEPTH = 0.05  # of the long side
-DARK = 1 / 32  # of the sample range: the ratio of darker samples counts for less
+SPREAD = 0.15  # of the sample range: darker and brighter samples this far apart half decide the gain
+DARK = 0.2  # of that: the ratio of darker samples counts for less
 
 
 def matched(frame: Frame, donor: Frame, mesh: Floats, donor_mesh: Floats, layout: Layout) -> list[tuple[float, float]]:
@@ -28,12 +30,13 @@ def matched(frame: Frame, donor: Frame, mesh: Floats, donor_mesh: Floats, layout
     else:
         return levels
     for index in range(len(levels) - layout.alpha):
-        black, samples = layout.black[index], (*flat(frame.planes[index]), *flat(donor.planes[index]))
+        black, step = layout.black[index], layout.steps[index]
+        ours, theirs = _samples(*flat(frame.planes[index]), *flat(donor.planes[index]), points, step, black)
         if layout.family == "yuv" and index:
-            gain, offset = levels[0][0], _difference(*samples, points, layout.steps[index], black, levels[0][0], 0.0)
+            gain = levels[0][0]
+            offset = _typical(ours - gain * theirs)
         else:
-            ratio = 1 + _difference(*samples, points, layout.steps[index], black, 1.0, DARK * layout.peak)
-            gain, offset = min(max(ratio, 1 / MAX_GAIN), MAX_GAIN), 0.0
+            gain, offset = _line(ours, theirs, SPREAD * layout.peak)
         levels[index] = gain, offset + black * (1 - gain)
     return levels
 
@@ -52,7 +55,7 @@ def _shared(mesh: Floats, other: Floats, width: int, height: int, depth_px: floa
 
 
 @kernel
-def _difference(
+def _samples(
     ours: Plane,
     our_stride: int,
     theirs: Plane,
@@ -60,20 +63,39 @@ def _difference(
     points: NDArray[np.int64],
     step: tuple[int, int],
     black: int,
-    gain: float,
-    floor: float,
-) -> float:
-    """Return how much our samples typically exceed theirs times `gain`; with a `floor`, as a share of theirs."""
-    differences, misses, ones = np.empty(len(points)), np.empty(len(points)), np.ones(len(points))
+) -> tuple[Array, Array]:
+    """Return each plane's samples at the points, above black."""
+    own, other = np.empty(len(points)), np.empty(len(points))
     for n in range(len(points)):
-        own = float(ours[points[n, 1] // step[1] * our_stride + points[n, 0] // step[0]]) - black
-        other = float(theirs[points[n, 3] // step[1] * their_stride + points[n, 2] // step[0]]) - black
-        differences[n] = (own - gain * other) / (max(other, floor) if floor else 1.0)
-    # The mean of what lies near the median is as robust as the median, but not stuck on whole levels.
-    middle = weighted_median(differences, ones)
-    for n in range(len(points)):
-        misses[n] = abs(differences[n] - middle)
+        own[n] = float(ours[points[n, 1] // step[1] * our_stride + points[n, 0] // step[0]]) - black
+        other[n] = float(theirs[points[n, 3] // step[1] * their_stride + points[n, 2] // step[0]]) - black
+    return own, other
+
+
+def _line(ours: Array, theirs: Array, spread: float) -> tuple[float, float]:
+    """Return the gain and offset that suit both the darker samples and the brighter.
+
+    A camera's tone curve lifts shadows more than sky, so no one gain does. Where the two hardly differ, one must do.
+    """
+    dark, bases = ours + theirs <= (ours + theirs).mean(), np.maximum(theirs, DARK * spread)
+    halves = [half if half.any() else ~half for half in (dark, ~dark)]
+    low, high = (float(bases[half].mean()) for half in halves)
+    low_share, high_share = (_typical(((ours - theirs) / bases)[half]) for half in halves)
+    low_change, high_change = low * low_share, high * high_share
+    ratio = (low_change + high_change) / (low + high)
+    slope = ((high_change - low_change) * (high - low) + ratio * spread**2) / ((high - low) ** 2 + spread**2)
+    gain = min(max(1 + slope, 1 / MAX_GAIN), MAX_GAIN)
+    return gain, (low_change + high_change - (gain - 1) * (low + high)) / 2
+
+
+@kernel
+def _typical(values: Array) -> float:
+    """Return the mean of what lies near the median: as robust as that, but not stuck on whole levels."""
+    misses, ones = np.empty(len(values)), np.ones(len(values))
+    middle = weighted_median(values, ones)
+    for n in range(len(values)):
+        misses[n] = abs(values[n] - middle)
     reach, total, count = 2 * weighted_median(misses, ones), 0.0, 0
-    for n in range(len(points)):
-        total, count = total + differences[n] * (misses[n] <= reach), count + (misses[n] <= reach)
+    for n in range(len(values)):
+        total, count = total + values[n] * (misses[n] <= reach), count + (misses[n] <= reach)
     return total / count

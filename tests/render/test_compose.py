@@ -70,3 +70,11 @@ def test_a_frame_that_does_not_move_is_not_resampled():
     layout = Layout(64, 48)
     frame = painted(layout)
     assert compose(frame, layout, shifted(layout, 0.001)) is frame
+
+
+def test_a_donor_is_matched_in_its_shadows_and_in_its_sky():
+    layout = Layout(160, 96, "gray", full_range=True)
+    own = np.repeat(np.where(np.arange(96) < 30, 215, 60).astype(np.uint8)[:, None], 160, axis=1)
+    donor = Frame((np.where(own > 100, 205, 45).astype(np.uint8),), 0), shifted(layout, (3, 0))
+    found = compose(Frame((own,), 0), layout, shifted(layout, (-9, 0)), [donor])
+    assert np.abs(found.planes[0].astype(int) - own).max() <= 2
