@@ -26,10 +26,8 @@ refiner() {
 
 deblurrer() {
     : "${BLUR_CLIPS:?set it to a folder that holds the clips which weights/README.md names}"
-    for stage in 1 2 3; do
-        stabilize train --model deblurrer --stage $stage --photos $PHOTOS --data "$BLUR_CLIPS" -o $RUNS
-    done
-    publish $RUNS/deblurrer3 deblurrer
+    stabilize train --model deblurrer --stage 1 --photos $PHOTOS --data "$BLUR_CLIPS" -o $RUNS
+    publish $RUNS/deblurrer1 deblurrer
 }
 
 aligner() {
