@@ -36,6 +36,11 @@ class Plan:
     lens_degrees: float | None = None  # the field of view of the fisheye that it allows for
     readout: float | None = None  # and the share of a frame's time that a rolling shutter takes
 
+    @property
+    def is_left_alone(self) -> bool:
+        """Whether the frame has no shake, or none that could be corrected."""
+        return self.trouble in ("left alone", "no shake")
+
 
 def donor_reach(layout: Layout, fps: float, options: Options) -> int:
     """Return how many frames away a donor may be."""

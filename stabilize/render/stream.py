@@ -55,4 +55,4 @@ def rendered(
 
 def _believed(plan: Plan) -> Motion:
     """A motion that is too doubtful to correct, or that is no shake, is no ground for deblurring either."""
-    return replace(plan.motion, confidence=0.0) if plan.trouble in ("left alone", "no shake") else plan.motion
+    return replace(plan.motion, confidence=0.0) if plan.is_left_alone else plan.motion

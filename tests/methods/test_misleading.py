@@ -59,10 +59,11 @@ def test_a_tripod_zoom_passes_through_untouched():
     assert np.array_equal(run(clip)[0], clip)
 
 
-def test_a_scrolling_page_passes_through_untouched():
+@pytest.mark.parametrize("method", ["guided", "blind", "dgp"])
+def test_a_scrolling_page_passes_through_untouched(method):
     scrolled = np.cumsum([6 * (t % 14 > 9) for t in range(COUNT)])
     clip = [np.where(X < 60, SCENE[:HEIGHT, :WIDTH], SCENE[y : y + HEIGHT, 60 : 60 + WIDTH]) for y in scrolled]
-    assert np.array_equal(run(clip)[0], clip)
+    assert np.array_equal(run(clip, method=method)[0], clip)
 
 
 @pytest.mark.parametrize("fps", [1, 240])

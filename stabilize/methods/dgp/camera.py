@@ -46,7 +46,7 @@ def _flat(motion: Motion, geometry: Geometry) -> Motion:
     if motion.curve is None or motion.residual is None:
         return motion
     nodes, warp = geometry.nodes.reshape(-1, 2), np.eye(3)
-    warp[:2] += np.linalg.lstsq(np.c_[nodes, np.ones(len(nodes))], motion.curve.reshape(-1, 2).astype(np.float64))[0].T
+    warp[:2, :2] += np.linalg.lstsq(nodes, motion.curve.reshape(-1, 2).astype(np.float64))[0].T
     residual = transformed(np.linalg.inv(warp), geometry.nodes + motion.residual) - geometry.nodes
     return replace(motion, transform=motion.transform @ warp, residual=residual.astype(np.float16), curve=None)
 

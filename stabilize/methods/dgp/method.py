@@ -99,7 +99,8 @@ def _camera_steadied(
 
     def noted(plan: Plan) -> Plan:
         moved_px = 0.0 if options.rigid else float(np.linalg.norm(plan.mesh - nodes, axis=-1).mean() / PX)
-        planned.append((plan.motion.kind, moved_px))
+        # A shot of one frame takes part in no pass.
+        planned.append(("first" if plan.is_left_alone else plan.motion.kind, moved_px))
         return plan
 
     return ((frame, *planned.popleft()) for frame in guided.render(clip, map(noted, plans), options, progress))
