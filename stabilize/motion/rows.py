@@ -15,8 +15,8 @@ Array = NDArray[np.float64]
 REFITS = 3
 PERSISTENT = 0.6  # the correlation of two frames' flows
 NOISE = 0.15 * PX  # of one cell's flow
-# What these cost, as shares of a usual row's weight: a change between rows, a change of that change, and a shared term.
-SLOPE_COST, BEND_COST, SHARED_COST = 0.0005, 0.02, 0.003
+# What these cost, as shares of a usual row's weight: any flow, its slope between rows, its bend, and a shared term.
+SIZE_COST, SLOPE_COST, BEND_COST, SHARED_COST = 0.02, 0.0005, 0.02, 0.003
 # From four rows to a node between them. It overshoots by what a mesh's straight lines will cut off each wave.
 MIDWAY = np.array([-0.17, 0.67, 0.67, -0.17])
 
@@ -72,7 +72,7 @@ def _axes(grid: Array, turned: bool) -> tuple[Array, Array]:
 @lru_cache
 def _stiffness(count: int) -> tuple[Array, Array]:
     slope, bend = (np.diff(np.eye(count), order, axis=0) for order in (1, 2))
-    smooth = SLOPE_COST * slope.T @ slope + BEND_COST * bend.T @ bend + 1e-9 * np.eye(count)
+    smooth = SLOPE_COST * slope.T @ slope + BEND_COST * bend.T @ bend + SIZE_COST * np.eye(count)
     across, down = SHARED_COST * np.eye(count + 3), SHARED_COST * np.eye(2 * count + 1)
     across[:count, :count], down[:-1, :-1] = smooth, np.kron(smooth, np.eye(2))
     return across, down

@@ -20,6 +20,7 @@ from stabilize.motion.shots import Link
 
 WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no texture
 WIDE_WEIGHT = 0.02
+BLANK_WEIGHT = 0.02  # of no flow at all, which a blank area falls back on
 LEAST_FLOW = (0.1 * PX, 0.25 * PX)  # the mean flows at which rows begin to be fitted, and count fully
 STRETCH_FRAMES, TRIAL_STEP = 15, 3  # the direction of readout is judged for so many at a time, on some of them
 CROSSWISE = 0.5  # a readout along the long side must leave less than this share of what the usual one leaves,
@@ -85,4 +86,4 @@ def _at_nodes(flow: Array, weights: Array) -> Array:
     sums = np.dstack([flow * weights[..., None], weights]).astype(np.float32)
     near = cv2.blur(cv2.copyMakeBorder(sums, 0, 1, 0, 1, cv2.BORDER_REPLICATE), (2, 2), borderType=cv2.BORDER_REPLICATE)
     sums = near + WIDE_WEIGHT * cv2.GaussianBlur(near, (0, 0), WIDE_SPREAD_CELLS)
-    return np.asarray(sums[..., :2] / sums[..., 2:])
+    return np.asarray(sums[..., :2] / (sums[..., 2:] + BLANK_WEIGHT))

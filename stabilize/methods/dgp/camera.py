@@ -22,6 +22,7 @@ class _Pose:
     shot: int
     time_s: float
     motion: Motion
+    transform: Matrix
     correction: Matrix  # from the output to the source frame
     followers: list[Motion]
 
@@ -29,10 +30,8 @@ class _Pose:
 def proposals(motions: Iterable[Motion], geometry: Geometry, pulls: Sequence[float]) -> Iterator[Proposal]:
     """Yield each frame's motion, and the mesh that the passes of `pulls` take it to."""
     poses: Iterable[_Pose] = (
-        _Pose(shot, motion.time_s, motion, np.eye(3), followers)
-        for shot, motion, followers in taking_part(
-            (_flat(m, geometry) for m in motions), lambda motion: motion.kind, "hidden"
-        )
+        _Pose(shot, motion.time_s, motion, _flat(motion, geometry), np.eye(3), followers)
+        for shot, motion, followers in taking_part(motions, lambda motion: motion.kind, "hidden")
     )
     for pull in pulls:
         poses = _pass(poses, pull)
@@ -41,14 +40,12 @@ def proposals(motions: Iterable[Motion], geometry: Geometry, pulls: Sequence[flo
         yield from ((motion, None) for motion in pose.followers)
 
 
-def _flat(motion: Motion, geometry: Geometry) -> Motion:
-    """Return the motion with a rolling shutter's shear and stretch in its homography, as the passes need."""
-    if motion.curve is None or motion.residual is None:
-        return motion
+def _flat(motion: Motion, geometry: Geometry) -> Matrix:
+    """Return the motion's homography with a rolling shutter's shear and stretch, which the passes smooth too."""
     nodes, warp = geometry.nodes.reshape(-1, 2), np.eye(3)
-    warp[:2, :2] += np.linalg.lstsq(nodes, motion.curve.reshape(-1, 2).astype(np.float64))[0].T
-    residual = transformed(np.linalg.inv(warp), geometry.nodes + motion.residual) - geometry.nodes
-    return replace(motion, transform=motion.transform @ warp, residual=residual.astype(np.float16), curve=None)
+    if motion.curve is not None:
+        warp[:2, :2] += np.linalg.lstsq(nodes, motion.curve.reshape(-1, 2).astype(np.float64))[0].T
+    return np.asarray(motion.transform @ warp)
 
 
 def _pass(poses: Iterable[_Pose], pull: float) -> Iterator[_Pose]:
@@ -57,8 +54,8 @@ def _pass(poses: Iterable[_Pose], pull: float) -> Iterator[_Pose]:
             yield pose
             continue
         before, after = earlier[0], later[0]
-        back = np.linalg.solve(before.correction, pose.motion.transform @ pose.correction)
-        on = np.linalg.solve(after.motion.transform @ after.correction, pose.correction)
+        back = np.linalg.solve(before.correction, pose.transform @ pose.correction)
+        on = np.linalg.solve(after.transform @ after.correction, pose.correction)
         share = share_of_later(before, pose, after)
         between = (1 - share) * back / back[2, 2] + share * on / on[2, 2]
         trust = pull * min(pose.motion.confidence, after.motion.confidence)
