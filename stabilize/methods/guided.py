@@ -7,7 +7,6 @@ from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.progress import Progress
 from stabilize.motion.measure import measured
 from stabilize.motion.record import Motion
-from stabilize.motion.subject import tracked
 from stabilize.networks import store
 from stabilize.networks.frozen import OnnxNetwork, locate_warp
 from stabilize.networks.frozen_deblurrer import load_deblurrer
@@ -26,7 +25,11 @@ def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]
     # One small pair at a time takes less on the CPU than a GPU would save, whatever `options.device` is.
     network = None if options.weights == "none" else OnnxNetwork(_warp_file(options))
     motions = measured(clip, network, anchored=anchored, ignored=options.ignore[0] if options.ignore else None)
-    return tracked(motions, clip, options.follow) if options.follow else motions
+    if not options.follow:
+        return motions
+    from stabilize.motion.subject import tracked  # SciPy's transforms are slow to import.
+
+    return tracked(motions, clip, options.follow)
 
 
 def plan(motions: Iterable[Motion], layout: Layout, fps: float, options: Options) -> Iterator[Plan]:

@@ -10,6 +10,7 @@ from stabilize.core.pyramid import Image
 LEVELS = (16, 32, 32)  # of each plane
 COLOURS = int(np.prod(LEVELS))
 SURROUND = 2.5  # times the subject's sides
+OWN_RENEWAL, AROUND_RENEWAL = 0.01, 0.1  # shares of a usual frame: the subject's colours change only with the light
 DISTINCT = (0.15, 0.4)  # the contrast with the surround at which the colours start to count, and count fully
 
 Colours = NDArray[np.intp]
@@ -26,14 +27,16 @@ def colours(frame: Frame, layout: Layout, size: tuple[int, int]) -> Colours:
 
 
 class Palette:
-    """The subject's colours in the first frame, against those that have surrounded it lately."""
+    """The subject's colours, against those that have surrounded it lately."""
 
     def __init__(self, picture: Colours, centre: NDArray[np.float64], sides: NDArray[np.float64]) -> None:
         self._own, self._around = _counted(picture, centre, sides)
 
-    def renew(self, picture: Colours, centre: NDArray[np.float64], sides: NDArray[np.float64], share: float) -> None:
-        """Take in a share of the colours that surround the subject now."""
-        self._around += share * (_counted(picture, centre, sides)[1] - self._around)
+    def renew(self, picture: Colours, centre: NDArray[np.float64], sides: NDArray[np.float64], pace: float) -> None:
+        """Take in the colours of a frame that lasts `pace` of a usual one."""
+        own, around = _counted(picture, centre, sides)
+        self._own += OWN_RENEWAL * pace * (own - self._own)
+        self._around += AROUND_RENEWAL * pace * (around - self._around)
 
     def likeness(self, picture: Colours) -> tuple[Image, float]:
         """Return each pixel's likeness, on average 0 around the subject and 1 on it, and how far to believe that."""

@@ -1,7 +1,7 @@
 """Tracking the subject that the user chose.
 
-Points on it carry it from frame to frame, which is smooth but drifts, and would be led off by whatever passes in front.
-So its look and colours are searched for too: they say whether it is there, take back the drift, and find it again.
+Its look and colours find it in each frame, and its past says whether what they found is the subject. That place is
+rough, so the position is carried from frame to frame by points on it, and only drawn towards the match.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,9 @@ from stabilize.core.geometry import Geometry
 from stabilize.core.homography import Matrix, to_pixels, transformed
 from stabilize.core.pyramid import Image
 from stabilize.core.rates import frame_share, frames_in
+from stabilize.motion.look import Look, patch, summit
 from stabilize.motion.palette import Palette, colours
+from stabilize.motion.past import Past
 from stabilize.motion.record import Motion
 from stabilize.options import Area
 
@@ -25,18 +27,22 @@ Array = NDArray[np.float64]
 SUBJECT_PX = 64  # frames are reduced until the subject is about this large,
 LONG_SIDE_PX = (416, 1280)  # within these sizes
 CORE = 0.8  # of the box's sides: its rim is mostly background
-SEARCH = 0.5  # of the subject's size, each way from where it is expected
-SEARCH_GROWTH = 1.5  # and this much more for each second that it is hidden
-FOUND, FOUND_AGAIN = 0.55, 0.75  # correlations with its look
-COLOURS = 0.6  # their share in a match, where they are distinct and the look has changed
-STRAYING = 0.2  # what a match loses by lying at the end of the search
-SAME = (0.85, 0.95)  # at which a match is as good as the points, and better
+FOUND = (0.15, 0.6)  # the least answer of its look: while it is in sight, and when it has been hidden for longest
+COLOURED = 0.2  # the least likeness of a match, where the subject's colours are distinct
+UNMISTAKABLE = 0.75  # and the likeness by which it is known again, whatever its pose
+STRAYING = 0.3  # what a match loses by lying the subject's size from where it is expected
+STAYING = 10.0  # and from where it was found, while its size is tried
+GROWTH = 1.03  # of its size in a frame, either way
+MOST_GROWTH = 4.0  # and in all
+RESIZING = 0.015  # what a match of another size loses, or the box would shrink to a part that keeps its shape
+STIRRED = 0.06  # of the range: a pixel that differs this much from the scene as it was has moved on its own
+NEAR_PX = 3  # of the match: where the first frame's pixels are searched for
+SAME = (0.85, 0.95)  # correlations with those, at which they place it as well as the points, and better
 PULL = 0.1  # the least share of the drift that a usual frame takes back
-RENEWAL = 0.1  # the share of a changing look that a usual frame renews
 POINTS = 7  # each way
-AGREEING = 0.08  # of the subject's size: a point that lands further from the match is on something else
+OWN = 0.55  # the least likeness of a point on the subject, where its colours are distinct
+AGREEING = 0.1  # of the subject's size: a point that moves that much otherwise than the match is on something else
 LEAST_POINTS = 6
-MOST_GROWTH = 2.0  # of the box, either way: points on the background would make it grow for ever
 INSIDE = 0.25  # of its sides: a subject whose centre is nearer the picture's edge is leaving
 PACE = 0.3  # the share of the subject's speed that a usual frame renews
 HIDDEN_S = 1.5  # for longer, it is lost
@@ -70,7 +76,8 @@ class _Tracker:
         size = np.maximum(np.multiply(extent, min(long_side, max(clip.layout.width, clip.layout.height))).round(), 8)
         self._size = int(size[0]), int(size[1])
         self._to_pixels = to_pixels(self._size[::-1], extent)
-        self._centre, self._sides = (corner + sides / 2) * size - 0.5, np.maximum(sides * size * CORE, 6).round()
+        self._centre = self._match = (corner + sides / 2) * size - 0.5
+        self._sides = np.maximum(sides * size * CORE, 6).round()
         self._scale, self._speed, self.unseen = 1.0, np.zeros(2), 0
         self.is_exact = True
         """Whether the position is good enough to move the picture by. Otherwise it only says where to search."""
@@ -80,80 +87,104 @@ class _Tracker:
         return np.asarray(transformed(np.linalg.inv(self._to_pixels), self._centre[None])[0])
 
     def begin(self, frame: Frame) -> None:
-        self._luma = small_luma(frame, self._layout, self._size)
-        self._first = self._latest = self._patch(self._luma, self._centre, 0)
         self._palette = Palette(colours(frame, self._layout, self._size), self._centre, self._sides)
+        self._luma = small_luma(frame, self._layout, self._size)
+        self._read(frame, np.eye(3))
+        self._first = patch(self._luma, self._centre, self._sides, 1.0)
+        self._look = Look(self._picture, self._centre, self._sides / CORE)
+        self._past = Past(self._sides / CORE, self._fps)
+        self._past.add(self._luma, self._centre, 1.0)
 
     def advance(self, frame: Frame, transform: Matrix) -> None:
         """Find the subject in the next frame, given the scene's transform from that to the last."""
-        earlier, self._luma, pace = self._luma, small_luma(frame, self._layout, self._size), frame_share(self._fps)
-        coloured = colours(frame, self._layout, self._size)
-        self._likeness, self._distinct = self._palette.likeness(coloured)
-        carried = transformed(self._to_pixels @ np.linalg.inv(transform), self.position()[None])[0]
+        earlier, pace = self._luma, frame_share(self._fps)
+        scene = self._to_pixels @ np.linalg.inv(self._to_pixels @ transform)
+        self._read(frame, scene)
+        carried = transformed(scene, (self._centre if self.unseen else self._match)[None])[0]
         expected = (carried + self._speed).clip(0, self._size)
-        # A subject that travels with the camera stays where it was, however the scene moves.
-        starts = [expected] if self.unseen else [expected, self._centre]
-        found = [self._search(look, start) for look in (self._first, self._latest) for start in starts]
-        correlation, match = max(found, key=lambda one: one[0])
-        margin = self._sides * self._scale * INSIDE
-        is_inside, self.is_exact = (margin < match).all() and (match < self._size - margin).all(), False
-        if correlation < (FOUND_AGAIN if self.unseen else FOUND) or not is_inside:
-            self._centre, self.unseen = expected, self.unseen + 1
+        answer, match, scale = self._search(expected)
+        if not self._is_subject(answer, match):
+            self._centre = expected
+            self.unseen, self.is_exact = self.unseen + 1, False
             return
-        if not self.unseen:
-            moved = self._carried_by_points(earlier, match)
-            if moved is not None:
-                match = moved + np.interp(correlation, SAME, (PULL * pace, 1)) * (match - moved)
-            self.is_exact = moved is not None or correlation > SAME[1]
+        if self.unseen:
+            moved, rough = None, match
+        else:
+            moved, rough = self._carried_by_points(earlier, match - self._match), self._centre + match - self._match
             self._speed += PACE * pace * (match - carried - self._speed)
-        self._centre, self.unseen = match, 0
-        self._palette.renew(coloured, match, self._sides * self._scale, RENEWAL * pace)
-        if correlation < SAME[1]:
-            self._latest = self._latest + np.float32(RENEWAL * pace) * (
-                self._patch(self._luma, match, 0) - self._latest
-            )
+        self._match, self._scale, self.unseen = match, scale, 0
+        correlation, place = self._as_at_first()
+        self.is_exact = moved is not None or correlation > SAME[1]
+        centre = rough if moved is None else moved
+        self._centre = centre + np.interp(correlation, SAME, (PULL * pace, 1)) * (place - centre)
+        self._look.renew(self._picture, match, scale, pace)
+        self._palette.renew(self._colours, match, self._sides * scale, pace)
+        self._past.add(self._luma, match, scale)
 
-    def _patch(self, picture: Image, centre: Array, margin_px: int) -> Image:
-        """Return a picture around a point, at the scale at which the subject has its first size."""
-        sides = self._sides + 2 * margin_px
-        warp = np.column_stack([self._scale * np.eye(2), centre - self._scale * (sides - 1) / 2])
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        return np.asarray(cv2.warpAffine(picture, warp, sides.astype(int), None, flags, cv2.BORDER_REPLICATE))
+    @property
+    def _doubt(self) -> float:
+        """From 0 for a subject in sight to 1 for one that is lost. The wider the search, the more looks like it."""
+        return self.unseen / frames_in(HIDDEN_S, self._fps)
 
-    def _search(self, look: Image, start: Array) -> tuple[float, Array]:
-        """Return the best correlation of a look near `start`, and where that is."""
-        margin_px = round((SEARCH + SEARCH_GROWTH * self.unseen / self._fps) * np.sqrt(self._sides.prod())) + 2
-        scores = cv2.matchTemplate(self._patch(self._luma, start, margin_px), look, cv2.TM_CCOEFF_NORMED)
-        likeness = cv2.matchTemplate(self._patch(self._likeness, start, margin_px), np.ones_like(look), cv2.TM_CCORR)
-        likeness /= look.size
-        if scores.max() < SAME[1] or likeness.flat[scores.argmax()] < self._distinct * FOUND:
-            away = np.linspace(-1, 1, len(scores)) ** 2
-            scores += COLOURS * self._distinct * (likeness - scores) - STRAYING * (away + away[:, None]) * (
-                not self.unseen
-            )
-            scores *= min(SAME[0] / max(scores.max(), 1e-9), 1)  # Colours place it only roughly.
+    def _read(self, frame: Frame, scene: Matrix) -> None:
+        """Take in a frame, given the scene's map from the last one's pixels to its own."""
+        carried = cv2.warpPerspective(self._luma, scene, self._size, borderMode=cv2.BORDER_REPLICATE)
+        self._luma = small_luma(frame, self._layout, self._size)
+        self._colours = colours(frame, self._layout, self._size)
+        self._likeness, self._distinct = self._palette.likeness(self._colours)
+        self._picture = cv2.merge(
+            [
+                self._luma,
+                np.minimum(cv2.absdiff(self._luma, carried) / np.float32(STIRRED), 1),
+                self._likeness * np.float32(self._distinct),
+            ]
+        )
+
+    def _search(self, expected: Array) -> tuple[float, Array, float]:
+        """Return the look's answer at the best match, with that match's place and scale."""
+        straying = STRAYING * (1 - self._doubt)
+        # A subject that travels with the camera stays where it was, however the scene moves.
+        found = [self._look.find(self._picture, start, self._scale, straying) for start in (expected, self._match)]
+        _, rough = max(found, key=lambda one: one[0])
+        scales = (self._scale * np.array([1, GROWTH, 1 / GROWTH])).clip(1 / MOST_GROWTH, MOST_GROWTH)
+        sized = [(*self._look.find(self._picture, rough, scale, STAYING), float(scale)) for scale in scales]
+        return max(sized, key=lambda one: one[0] - RESIZING * (one[2] != self._scale))
+
+    def _is_subject(self, answer: float, match: Array) -> bool:
+        margin = self._sides * self._scale * INSIDE
+        likeness = patch(self._likeness, match, self._sides, self._scale).mean()
+        is_known = likeness * self._distinct > UNMISTAKABLE
+        return bool(
+            answer > np.interp(self._doubt, (0, 1), FOUND)
+            and ((margin < match) & (match < self._size - margin)).all()
+            and (likeness > COLOURED or self._distinct < 1)
+            and self._past.admits(self._luma, match, 0 if is_known else self._doubt)
+        )
+
+    def _as_at_first(self) -> tuple[float, Array]:
+        """Return the correlation with the first frame's pixels near the match; and their place if it is high."""
+        near = patch(self._luma, self._match, self._sides + 2 * (NEAR_PX + 1), self._scale)
+        scores = cv2.matchTemplate(near, self._first, cv2.TM_CCOEFF_NORMED)
         _, best, _, (x, y) = cv2.minMaxLoc(scores[1:-1, 1:-1])
-        before, after = np.array([scores[y + 1, x : x + 3 : 2], scores[y : y + 3 : 2, x + 1]]).T
-        between = ((after - before) / (4 * best - 2 * (before + after) + 1e-9)).clip(-1, 1)
-        return best * (look.std() > 1e-3), start + self._scale * (np.array([x, y]) + 1 + between - margin_px)
+        if best < SAME[0] or self._first.std() < 1e-3:
+            return 0.0, self._match
+        return best, self._match + self._scale * (np.array([x, y]) - NEAR_PX + summit(scores[y : y + 3, x : x + 3]))
 
-    def _carried_by_points(self, earlier: Image, match: Array) -> Array | None:
-        """Return where the points that agree with the match take the centre, and renew the scale by them."""
+    def _carried_by_points(self, earlier: Image, step: Array) -> Array | None:
+        """Return where the points that agree with the match's `step` take the centre."""
         steps = np.linspace(-0.5, 0.5, POINTS)
         offsets = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * self._sides * self._scale
         pictures = (cv2.convertScaleAbs(luma, alpha=255) for luma in (earlier, self._luma))
-        starts, guesses = (np.float32(centre + offsets) for centre in (self._centre, match))
+        starts, guesses = (np.float32(centre + offsets) for centre in (self._centre, self._centre + step))
         ends, status, _ = cv2.calcOpticalFlowPyrLK(
-            *pictures, starts, guesses, winSize=(11, 11), maxLevel=1, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+            *pictures, starts, guesses.copy(), winSize=(11, 11), maxLevel=1, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
         )
-        near = np.linalg.norm(ends - match - offsets, axis=1) < AGREEING * self._scale * np.sqrt(self._sides.prod())
-        own = cv2.remap(self._likeness, ends[None], None, cv2.INTER_NEAREST)[0] > FOUND
+        near = np.linalg.norm(ends - guesses, axis=1) < AGREEING * self._scale * np.sqrt(self._sides.prod())
+        own = cv2.remap(self._likeness, ends[None], None, cv2.INTER_NEAREST)[0] > OWN
         near &= own | (self._distinct < 0.5)
         offsets, ends = (points[near & (status[:, 0] > 0)] for points in (offsets, ends))
         if len(ends) < LEAST_POINTS:
             return None
         one, other = np.triu_indices(len(ends), 1)
         then, now = (np.linalg.norm(points[one] - points[other], axis=1) for points in (offsets, ends))
-        growth = float(np.median(now / then))
-        self._scale = float(np.clip(self._scale * growth, 1 / MOST_GROWTH, MOST_GROWTH))
-        return np.asarray(np.median(ends - growth * offsets, axis=0))
+        return np.asarray(np.median(ends - np.median(now / then) * offsets, axis=0))
