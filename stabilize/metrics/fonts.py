@@ -8,8 +8,10 @@ from pathlib import Path
 
 from matplotlib import get_data_path
 from matplotlib.ft2font import FT2Font
+from noto_cjk_sans_jp_regular import FONT_PATH
 
 USUAL_FONT = Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+EAST_ASIAN_FONT = Path(str(FONT_PATH))
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ def _fonts_of(text: str) -> dict[str, Path] | None:
 
 
 def _fonts() -> Iterator[tuple[Path, FT2Font]]:
-    """Yield the usual font, and then those that are installed: regular and sans-serif ones first."""
-    yield USUAL_FONT, FT2Font(str(USUAL_FONT))
+    """Yield the fonts that come with us, and then those of the system: regular and sans-serif ones first."""
+    yield from ((file, FT2Font(str(file))) for file in (USUAL_FONT, EAST_ASIAN_FONT))
     from matplotlib.font_manager import findSystemFonts  # Its own list of fonts misses any that came after it.
 
     for file in sorted(findSystemFonts(), key=lambda file: ("Regular" not in file, "Sans" not in file, file)):

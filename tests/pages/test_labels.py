@@ -13,7 +13,7 @@ from stabilize.pages.votes import QUESTIONS
 from stabilize.video import read_rgb
 from tests.pages.marked import write_marked
 
-JAPANESE = "手ぶれ補正"
+THAI = "ภาพตรง"
 SPACED = ["a\N{IDEOGRAPHIC SPACE}b", "a\N{NO-BREAK SPACE}b", "a\N{ZERO WIDTH SPACE}b", "a\N{WORD JOINER}b"]
 
 
@@ -27,14 +27,14 @@ def installed(monkeypatch):
 
 @pytest.fixture
 def solid_font(tmp_path):
-    """A font in which each of the Japanese letters is a solid square, where a missing letter is a hollow box."""
+    """A font in which each of the Thai letters is a solid square, where a missing letter is a hollow box."""
     pen, builder = TTGlyphPen(None), FontBuilder(1000)
     pen.moveTo((0, -200))
     for corner in ((0, 800), (1000, 800), (1000, -200)):
         pen.lineTo(corner)
     pen.closePath()
     builder.setupGlyphOrder([".notdef", "solid"])
-    builder.setupCharacterMap(dict.fromkeys(map(ord, JAPANESE), "solid"))
+    builder.setupCharacterMap(dict.fromkeys(map(ord, THAI), "solid"))
     builder.setupGlyf({"solid": pen.glyph(), ".notdef": TTGlyphPen(None).glyph()})
     builder.setupHorizontalMetrics(dict.fromkeys([".notdef", "solid"], (1000, 0)))
     builder.setupHorizontalHeader(ascent=800, descent=-200)
@@ -68,16 +68,23 @@ def draw(request, tmp_path):
     return drawn
 
 
+@pytest.mark.parametrize("label", ["手ぶれ補正", "视频防抖", "손떨림 보정", "Стаб Ελλάς", "تثبيت ייצוב"])
+def test_common_scripts_need_no_font_on_the_system(draw, installed, label):
+    (ink, notes), (backwards, _) = draw(label), draw(label[::-1])
+    assert not notes
+    assert (ink != backwards).sum() > 20  # Boxes, or a number, would be the same either way.
+
+
 def test_letters_that_the_usual_font_lacks_come_from_an_installed_one(draw, installed, solid_font, tmp_path):
     (tmp_path / "broken.ttf").write_text("not a font")
     installed += [str(tmp_path / "broken.ttf"), solid_font]
-    ink, notes = draw(f"v2 {JAPANESE}")
+    ink, notes = draw(f"v2 {THAI}")
     assert cv2.erode(ink.astype(np.uint8), np.ones((8, 50))).any() and not notes
 
 
 def test_a_label_that_no_font_can_spell_is_numbered_and_never_drawn_as_boxes(draw, installed):
-    ink, (note,) = draw(JAPANESE)
-    assert note.startswith(f'{JAPANESE} is drawn as "{draw.kind} 1"')
+    ink, (note,) = draw(THAI)
+    assert note.startswith(f'{THAI} is drawn as "{draw.kind} 1"')
     np.testing.assert_array_equal(ink, draw(f"{draw.kind} 1")[0])
 
 
