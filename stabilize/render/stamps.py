@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from stabilize.core.frames import Frame, Layout, Plane
 from stabilize.core.geometry import Geometry
@@ -21,6 +22,9 @@ DONORS = (1, -1, 2, -2, 4, -4, 7, -7)  # in the order that they are asked
 MARGIN = 4 / 640  # of the long side: a donor's own digits may differ within this of the stamp
 AROUND_PX = 4  # of the small mask: a logo's plate may reach this far beyond it
 INPAINT_PX = 2
+
+Pair = NDArray[np.float64]
+"""Down and across."""
 
 
 class Stamp(NamedTuple):
@@ -63,15 +67,26 @@ def put_back(frame: Frame, stamps: Sequence[Stamp], source: Layout) -> Frame:
     planes = [plane.copy() for plane in frame.planes]
     scales = np.divide(planes[0].shape, (source.height, source.width))
     for stamp in stamps:
-        window = tuple(slice(round(s.start * k), round(s.stop * k)) for s, k in zip(stamp.window, scales, strict=True))
-        target = planes[stamp.plane][window]
+        ends = np.array([(side.start, side.stop) for side in stamp.window]).T
+        top, left = first = np.ceil(ends[0] * scales).astype(int)
+        bottom, right = np.floor(ends[1] * scales + 1e-6).astype(int)
+        target, corner = planes[stamp.plane][top:bottom, left:right], first / scales - ends[0]
         if target.size:
-            samples, share = (
-                cv2.resize(values, target.shape[::-1], interpolation=cv2.INTER_AREA)
-                for values in (stamp.samples, stamp.matte.astype(np.float32))
-            )
-            target[:] = target * (1 - share) + samples * share + 0.5
+            samples, share = (_resized(values, corner, scales, target.shape) for values in (stamp.samples, stamp.matte))
+            share = share.clip(0, 1)
+            target[:] = (target * (1 - share) + samples * share + 0.5).clip(0, source.peak)
     return replace(frame, planes=tuple(planes))
+
+
+def _resized(values: Plane, corner: Pair, scales: Pair, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Return scaled values from a corner that may lie between pixels: rounding it would move and stretch them."""
+    if (scales == 1).all():
+        return values.astype(np.float32)
+    from PIL import Image
+
+    (top, left), (bottom, right) = np.clip([corner, corner + shape / scales], 0, values.shape)
+    picture = Image.fromarray(values.astype(np.float32))
+    return np.asarray(picture.resize((shape[1], shape[0]), Image.Resampling.LANCZOS, (left, top, right, bottom)))
 
 
 def _windows(mask: Matte, layout: Layout) -> Iterator[tuple[Window, Matte]]:

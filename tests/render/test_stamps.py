@@ -67,3 +67,14 @@ def test_a_translucent_watermark_does_not_mislead_the_motion():
     for y in (40, 160):
         cv2.putText(mark, "PREVIEW COPY", (10, y), cv2.FONT_HERSHEY_SIMPLEX, 1.3, 70, 4)
     assert jitter(located(run([p + mark for p in filmed(SCENE, PATH)])[0], SCENE)) < jitter(PATH) / 15
+
+
+@pytest.mark.parametrize("size", [(130, 130), (200, 160), (300, 240)], ids=str)
+def test_a_size_of_another_shape_scales_and_cuts_a_stamp_with_the_picture(size):
+    clip, layers = stamped(filmed(SCENE, PATH[:20]), ["2024-05-17 14:02:10 CAM 2"] * 20)
+
+    def resized(pictures):
+        return list(stabilize.stabilize_arrays(pictures, size=size, weights="none"))
+
+    (unmoved,), (letters,) = resized(clip[10:11]), resized([np.where(layers[10][1], 255, 60).astype(np.uint8)])
+    assert cv2.PSNR(resized(clip)[10][letters > 200], unmoved[letters > 200]) > 25
