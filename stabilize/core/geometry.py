@@ -53,6 +53,10 @@ class Geometry:
         )
         return np.asarray(row * self.regions[0] + column)
 
+    def holds(self, points: NDArray[Any]) -> NDArray[np.bool_]:
+        """Return for each of the points (rows, columns, 2) whether it lies in the picture."""
+        return np.asarray(cv2.inRange(points, -self.limit, self.limit) > 0)
+
     def in_pixels(self, mesh: NDArray[Any]) -> NDArray[np.float32]:
         """Return a mesh of unit coordinates as luma pixels, as `render.compose` takes it."""
         return np.asarray(cv2.transform(mesh, self.to_pixels[:2]), np.float32)

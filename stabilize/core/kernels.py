@@ -52,3 +52,22 @@ def weighted_median(values: NDArray[Any], weights: NDArray[Any]) -> float:
             kept += (low < candidates[n]) & (candidates[n] < high)
         count = min(kept, count - 1)
     return high if high < 1e38 else low
+
+
+@kernel
+def eliminate(system: NDArray[np.float64], count: int) -> None:
+    """Solve in place the first `count` of some positive definite equations, for the right sides after their matrix.
+
+    This is for kernels, where LAPACK would take seconds to compile. A band costs only as much as its width.
+    """
+    for k in range(count):
+        for i in range(k + 1, count):
+            if system[i, k] != 0:
+                factor = system[i, k] / system[k, k]
+                for j in range(np.uint64(k + 1), np.uint64(system.shape[1])):
+                    system[i, j] -= factor * system[k, j]
+    for side in range(len(system), system.shape[1]):
+        for k in range(count - 1, -1, -1):
+            for i in range(k + 1, count):
+                system[k, side] -= system[k, i] * system[i, side]
+            system[k, side] /= system[k, k]

@@ -7,16 +7,16 @@ jolt, which the regions then do not show.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from stabilize.core.geometry import PX, Geometry
-from stabilize.core.homography import Matrix
 from stabilize.core.kernels import kernel, weighted_median
 from stabilize.core.rates import regular_gaps
 from stabilize.motion.record import Motion, with_followers
 from stabilize.motion.shots import Link
+from stabilize.motion.tracks import tracks
 from stabilize.motion.votes import Array, Complex, followed, squared_miss, squared_misses
 
 LEAST_WEIGHT = 1.0  # of all regions together, to say anything
@@ -39,17 +39,14 @@ def checked(links: Iterable[Link], geometry: Geometry) -> Iterator[Link]:
 
 def _checked(link: Link, later: Link, geometry: Geometry) -> Link:
     points = geometry.region_centres
-    fitted_back = _moved(link.motion.transform, points + _curve(link.motion, points, geometry)) - points
-    onward = _moved(np.asarray(np.linalg.inv(later.motion.transform)), points)
-    fitted_on = onward - _curve(later.motion, onward - _curve(later.motion, onward, geometry), geometry) - points
+    fitted_back, fitted_on = _fitted(link.motion, later.motion, geometry)
     back = followed(link.picture, link.earlier, fitted_back, link.frame.votes.moves)
     theirs = -later.frame.votes.moves[geometry.region_at(points + fitted_on)]
     on = followed(link.picture, later.picture, fitted_on, theirs)
     weights = np.sqrt(back.weights * on.weights) * link.frame.free
     if weights.sum() < LEAST_WEIGHT:
         return link
-    before, after = regular_gaps(np.diff([link.earlier.time_s, link.picture.time_s, later.picture.time_s]))
-    shares = np.array([after, before]) * 2 / (before + after) / PX
+    shares = _shares(link.picture.time_s - link.earlier.time_s, later.picture.time_s - link.picture.time_s)
     seen, fitted = shares @ [back.moves, on.moves], shares @ [fitted_back, fitted_on]
     shift, turn = _similarity(points, seen - fitted, back.grain, weights)
     left, refitted = (_jitter(seen - fitted - more, back.grain, weights) for more in (0, shift + turn * points))
@@ -60,23 +57,23 @@ def _checked(link: Link, later: Link, geometry: Geometry) -> Link:
     return replace(link, motion=replace(link.motion, jitter_px=jitter, missed_px=missed))
 
 
-def _moved(warp: Matrix, points: Complex) -> Complex:
-    return np.asarray(cv2.perspectiveTransform(_pairs(points), warp).view(np.complex128).ravel())
+def _fitted(motion: Motion, later: Motion, geometry: Geometry) -> Complex:
+    """Return how the transforms and curves move each region to the frame before, and to the one after."""
+    points = geometry.region_centres.view(np.float64).reshape(-1, 2).astype(np.float32)
+    transforms = np.array([motion.transform, motion.transform, later.transform])
+    curves = np.zeros((3, *geometry.nodes.shape), np.float32)
+    for curve, known in zip(curves[1:], (motion.curve, later.curve), strict=True):
+        if known is not None:
+            curve[:] = known
+    where = tracks(points, 1, 0, 2, transforms, np.linalg.inv(transforms), curves, geometry.limit)[0]
+    return np.asarray((where[::2] - points).astype(np.float64).view(np.complex128)[..., 0])
 
 
-def _curve(motion: Motion, points: Complex, geometry: Geometry) -> Complex:
-    if motion.curve is None:
-        return np.zeros_like(points)
-    return (
-        geometry.sample(motion.curve.astype(np.float32), _pairs(points))
-        .view(np.complex64)
-        .ravel()
-        .astype(np.complex128)
-    )
-
-
-def _pairs(points: Complex) -> Array:
-    return points.view(np.float64).reshape(1, -1, 2)
+@lru_cache
+def _shares(before_s: float, after_s: float) -> Array:
+    """Return what the moves back and on each count for in an acceleration, in pixels."""
+    gaps = regular_gaps(np.array([after_s, before_s]))
+    return np.asarray(gaps * 2 / gaps.sum() / PX)
 
 
 def _jitter(accelerations: Complex, grain: Complex, weights: Array) -> float:

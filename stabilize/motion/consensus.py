@@ -10,11 +10,11 @@ import numpy as np
 
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.homography import Matrix, increment, jacobian
-from stabilize.core.kernels import kernel, weighted_median
+from stabilize.core.kernels import eliminate, inlined, kernel, weighted_median
 from stabilize.core.pyramid import Image
 from stabilize.core.rates import frame_share
 from stabilize.motion.planar import PARAMETERS
-from stabilize.motion.votes import Array, Complex, Votes, squared_miss, squared_misses
+from stabilize.motion.votes import Array, Complex, Votes, squared_miss
 
 TOLERANCE = 0.5 * PX  # of a region that agrees with a still camera
 TOLERANCE_OF_SPEED = 0.06  # and more, as a share of the camera's own motion
@@ -27,9 +27,10 @@ DOUBT, FORGIVENESS = 0.2, 0.06  # the share of a region's trust that a usual fra
 LEAST_TRUST = 0.05
 NO_SAY = 0.15  # of the most trusted region's trust
 CENTRE_TRUST = 0.5  # before anything is known: subjects are framed in the middle
-STIFFNESS = np.diag([1e-4, 1e-4, 1e-4, 1e-4, 2e-3, 2e-3, 4e-3, 4e-3])  # keeps a warp rigid where texture is sparse
+STIFFNESS = (1e-4, 1e-4, 1e-4, 1e-4, 2e-3, 2e-3, 4e-3, 4e-3)  # keeps a warp rigid where texture is sparse
 MOST_ERROR = 0.3 * PX  # the RMS error over the frame that a kind of warp may be expected to have,
 ERROR_OF_SPEED = 0.05  # and more, as a share of the motion
+COUNTS = tuple(sorted(PARAMETERS.values(), reverse=True))
 UNMATCHED_WEIGHT = 0.1  # in the alignment, of a region that agrees but is too faint or blurred to vote
 
 
@@ -53,7 +54,7 @@ class Consensus:
         x, y = self.points.real.copy(), self.points.imag.copy()
         one, zero = np.ones_like(x), np.zeros_like(x)
         self.design = np.ascontiguousarray((jacobian(x, y, one, zero) + 1j * jacobian(x, y, zero, one)).T)
-        self.mass = (self.design.conj().T @ self.design).real / len(x)
+        self.mass = (self.design.conj().T @ self.design).real.copy() / len(x)
         self.draws = np.random.default_rng(0).random((2, HYPOTHESES))
         self.last: Matrix = np.eye(3)  # the latest warp that matched
         self.misfit = np.zeros((*geometry.regions[::-1], 2))  # and how far each region's vote was from it
@@ -69,18 +70,11 @@ class Consensus:
         """Return the warp with most support. `scene` says how likely each region is to show the background."""
         trust = self.trust * scene
         weight = trust * votes.weights + 1e-6
-        miss, tolerance, speed = _best_similarity(self.points, votes.moves, votes.grain, weight, self.draws)
-        for _ in range(REFITS):
-            counted = weight * _agreement(miss, weight, tolerance)
-            normal, pull = _equations(self.design, votes.moves, votes.grain, counted)
-            parameters, error = self._warranted(normal, CLOSE**2 + counted @ miss / counted.sum(), speed)
-            step = np.linalg.solve((normal + STIFFNESS * counted.sum())[:parameters, :parameters], pull[:parameters])
-            miss = squared_misses(self.design[:, :parameters] @ step - votes.moves, votes.grain)
-        agreement = _agreement(miss, weight, 1.0)
+        found = _best_similarity(self.points, votes.moves, votes.grain, weight, self.draws)
+        step, error, support, agreement = _refitted(self.design, self.mass, votes.moves, votes.grain, weight, *found)
         prior = trust * agreement * np.minimum(UNMATCHED_WEIGHT + 4 * votes.weights, 1)
-        support = float(weight @ (tolerance / (tolerance + miss)) ** 2 / weight.sum())
         image = prior.reshape(self.geometry.regions[::-1]).astype(np.float32)
-        return Verdict(increment(step), parameters, error, support, image, agreement)
+        return Verdict(increment(step), len(step), error, support, image, agreement)
 
     def say(self, scene: Array) -> Array:
         """Return each region's say in its row's motion. A bus can fill whole rows, so the distrusted have none."""
@@ -95,15 +89,6 @@ class Consensus:
         centres = self.points.view(np.float64).reshape(*self.geometry.regions[::-1], 2)
         where = (centres + verdict.warp[:2, 2]) * (self.geometry.limit / centres[-1, -1])
         self.trust = self.geometry.sample(np.float32(trust).reshape(where.shape[:2]), where).ravel().astype(np.float64)
-
-    def _warranted(self, normal: Array, variance: float, speed: float) -> tuple[int, float]:
-        """Return the most parameters that the votes fix well enough, and the error that their covariance implies."""
-        for count in sorted(PARAMETERS.values(), reverse=True):
-            spread = np.linalg.solve(normal[:count, :count] + 1e-9 * np.eye(count), self.mass[:count, :count])
-            error = float(np.sqrt(variance * abs(spread.trace())))
-            if error < MOST_ERROR + ERROR_OF_SPEED * speed:
-                break
-        return count, error
 
 
 @kernel
@@ -132,22 +117,56 @@ def _best_similarity(
 
 
 @kernel
-def _agreement(miss: Array, weight: Array, most: float) -> Array:
-    scale, agreement = min(most, CLOSE**2 + SPREAD * weighted_median(miss, weight)), np.empty(len(miss))
+def _refitted(
+    design: Complex, mass: Array, moves: Complex, grain: Complex, weight: Array, miss: Array, bound: float, speed: float
+) -> tuple[Array, float, float, Array]:
+    """Fit as many parameters as the votes that agree can fix. Return them, and the rest of a `Verdict`."""
+    agreement, normal, system = np.empty(len(miss)), np.empty((8, 9)), np.empty((8, 16))
+    count, error = 8, 0.0
+    for refit in range(REFITS + 1):
+        scale = min(bound if refit < REFITS else 1.0, CLOSE**2 + SPREAD * weighted_median(miss, weight))
+        total = missed = 0.0
+        for n in range(len(miss)):
+            agreement[n] = (scale / (scale + miss[n])) ** 2
+            total, missed = total + weight[n] * agreement[n], missed + weight[n] * agreement[n] * miss[n]
+        if refit == REFITS:
+            break
+        _set_equations(normal, design, moves, grain, weight, agreement)
+        for count in COUNTS:  # The votes' covariance gives the error to expect.
+            for a in range(8):
+                for b in range(8):
+                    system[a, b], system[a, 8 + b] = normal[a, b] + 1e-9 * (a == b), mass[a, b]
+            eliminate(system, count)
+            spread = 0.0
+            for a in range(count):
+                spread += system[a, 8 + a]
+            error = np.sqrt((CLOSE**2 + missed / total) * abs(spread))
+            if error < MOST_ERROR + ERROR_OF_SPEED * speed:
+                break
+        for a in range(8):
+            normal[a, a] += STIFFNESS[a] * total
+        eliminate(normal, count)
+        for n in range(len(miss)):
+            fit = -moves[n]
+            for a in range(count):
+                fit += design[n, a] * normal[a, 8]
+            miss[n] = squared_miss(fit, grain[n])
+    support = whole = 0.0
     for n in range(len(miss)):
-        agreement[n] = (scale / (scale + miss[n])) ** 2
-    return agreement
+        support, whole = support + weight[n] * (bound / (bound + miss[n])) ** 2, whole + weight[n]
+    return normal[:count, 8], error, support / whole, agreement
 
 
-@kernel
-def _equations(design: Complex, moves: Complex, grain: Complex, weight: Array) -> tuple[Array, Array]:
-    """Return the normal equations of the least weighted sum of `squared_miss`."""
-    normal, pull = np.zeros((8, 8)), np.zeros(8)
+@inlined
+def _set_equations(normal: Array, design: Complex, moves: Complex, grain: Complex, weight: Array, more: Array) -> None:
+    """Set the normal equations of the least weighted sum of `squared_miss`, with their right side as a last column."""
+    for a in range(8):
+        for b in range(9):
+            normal[a, b] = 0.0
     for n in range(len(moves)):
-        share = weight[n] / (1 + abs(grain[n]))
+        share = weight[n] * more[n] / (1 + np.sqrt(grain[n].real ** 2 + grain[n].imag ** 2))
         for a in range(8):
             seen = share * (design[n, a].conjugate() + design[n, a] * grain[n].conjugate())
-            pull[a] += (seen * moves[n]).real
+            normal[a, 8] += (seen * moves[n]).real
             for b in range(8):
                 normal[a, b] += (seen * design[n, b]).real
-    return normal, pull

@@ -5,15 +5,18 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stabilize.core.geometry import CELL_PX, Geometry
-from stabilize.core.homography import to_pixels, transformed
-from stabilize.core.pyramid import Image
+from stabilize.core.geometry import CELL_PX, PX, Geometry
+from stabilize.core.pyramid import Image, evidence, level_order
 from stabilize.core.resampling import BLEND, NEUTRAL, REPLACE, paint
 from stabilize.motion.rows import Array
 from stabilize.motion.shots import Link
+from stabilize.motion.votes import squared_misses
 from stabilize.networks.frozen import OnnxNetwork
 
 LEVELS = 3  # the homography has taken out whatever would need more
+ORDERS = (([0], 1.0 * PX), ([1, 0], 2.5 * PX))  # shorter visits, and how far they reach
+BEYOND = 0.05  # the share of the votes that may lie further
+LEAST_VOTES = 0.2  # the votes' mean weight, for them to tell
 LEAST_WEIGHT = 1e-4
 
 
@@ -30,38 +33,56 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
     """Return the flow that the link's transform leaves, if its frame was seen to move."""
     if link.motion.kind != "moved" or link.match.trust is None:
         return None
-    picture, earlier, warp = link.picture, link.earlier, link.motion.transform
-    nodes = geometry.nodes[::2, ::2]
-    waves = link.match.waves
-    moved = transformed(warp, nodes if waves is None else nodes + waves)
-    # Where the earlier frame has nothing, this one shows through, which reads as no motion rather than as an edge.
-    outside = (np.abs(moved) > geometry.limit).any(axis=-1).astype(np.uint8)
-    outside = cv2.dilate(outside, np.ones((2, 2)))[1:, 1:]
-    modes = np.where(outside, BLEND, REPLACE).astype(np.uint8)
-    aligned = [level.copy() for level in picture.levels[:LEVELS]]
-    for target, source in zip(aligned, earlier.levels, strict=False):
-        shift = (moved - nodes) * to_pixels(target.shape, geometry.extent).diagonal()[:2]
-        paint(target, source, shift.astype(np.float32), modes, peak=1, feather_px=1.0, crispness=NEUTRAL)
-    flow = network.between(picture.levels[:LEVELS], aligned, CELL_PX)
-    size = flow.shape[1::-1]
+    picture, warp, waves = link.picture, link.motion.transform, link.match.waves
+    order = _order(link, geometry)
+    aligned = _aligned(link, geometry, max(order[0], 1) + 1)
+    flow = network.between(picture.levels, aligned, CELL_PX, order)
+    centres, size = geometry.centres(*flow.shape[:2]), flow.shape[1::-1]
 
     def at_cells(regions: Array) -> Image:
         return np.asarray(cv2.resize(np.float32(regions).reshape(geometry.regions[::-1]), size))
 
-    seen = (np.abs(transformed(warp, geometry.centres(*flow.shape[:2]))) < geometry.limit).all(axis=-1)
+    seen = geometry.holds(cv2.perspectiveTransform(centres, warp))
     weights = _found(picture.levels[1], aligned[1], flow * np.float32(0.5)) * seen * at_cells(link.frame.free)
-    weights, moves = weights.astype(np.float64) + LEAST_WEIGHT, flow * (2 * np.array(geometry.extent) / geometry.size)
+    weights = weights.astype(np.float64) + LEAST_WEIGHT
+    moves = cv2.multiply(flow, (*(2 * np.array(geometry.extent) / geometry.size), 1, 1), dtype=cv2.CV_64F)
     if waves is not None:
-        moves += geometry.sample(waves.astype(np.float32), geometry.centres(*weights.shape) + moves)
+        moves += geometry.sample(waves.astype(np.float32), centres + moves)
     say = weights * at_cells(link.match.trust)
-    return Cells(moves, weights, say, float(np.average(np.abs(moves.view(np.complex128)[..., 0]), weights=say)))
+    return Cells(moves, weights, say, float(np.vdot(np.abs(moves.view(np.complex128)), say) / say.sum()))
+
+
+def _order(link: Link, geometry: Geometry) -> list[int]:
+    """Return the levels that the network must visit to reach as far as the regions' votes lie from the transform."""
+    votes, centres = link.frame.votes, geometry.region_centres
+    fitted = cv2.perspectiveTransform(centres.view(np.float64).reshape(1, -1, 2), link.motion.transform)
+    misses = squared_misses(fitted.view(np.complex128).ravel() - centres - votes.moves, votes.grain)
+    total = votes.weights.sum()
+    if link.match.waves is None and total > LEAST_VOTES * len(misses):
+        for order, reach in ORDERS:
+            if votes.weights @ (misses > reach**2) < BEYOND * total:
+                return order
+    return level_order(LEVELS)
+
+
+def _aligned(link: Link, geometry: Geometry, levels: int) -> list[Image]:
+    """Return some levels of the earlier picture, moved onto this one."""
+    nodes, waves = geometry.nodes[::2, ::2].copy(), link.match.waves
+    moved = cv2.perspectiveTransform(nodes if waves is None else nodes + waves, link.motion.transform)
+    # Where the earlier frame has nothing, this one shows through, which reads as no motion rather than as an edge.
+    inside = geometry.holds(moved)
+    inside = inside[1:] & inside[:-1]
+    modes = np.where(inside[:, 1:] & inside[:, :-1], np.uint8(REPLACE), np.uint8(BLEND))
+    shift = ((moved - nodes) * (np.array(geometry.size) / 2 / geometry.extent)).astype(np.float32)
+    aligned = [level.copy() for level in link.picture.levels[:levels]]
+    for number, (target, source) in enumerate(zip(aligned, link.earlier.levels, strict=False)):
+        paint(target, source, shift / 2**number, modes, peak=1, feather_px=1.0, crispness=NEUTRAL)
+    return aligned
 
 
 def _found(picture: Image, other: Image, flow_px: Image) -> Image:
     """Return each cell's contrast, times the cube of its correlation with where the flow leads."""
     moved = cv2.remap(other, cv2.resize(flow_px, picture.shape[::-1]), None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
-    product, contrast = (
-        cv2.resize(values, flow_px.shape[1::-1], interpolation=cv2.INTER_AREA)
-        for values in (picture * moved, (picture * picture + moved * moved) / 2)
-    )
-    return np.asarray(product.clip(0) ** 3 / (contrast**2 + 1e-9))
+    error, product = evidence(picture, moved, CELL_PX // 2)[5:7]
+    contrast = error / 2 + product
+    return np.asarray(np.maximum(product, 0) * product * product / (contrast * contrast + np.float32(1e-9)))

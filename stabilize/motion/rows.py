@@ -3,12 +3,11 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.core.geometry import PX
-from stabilize.core.kernels import kernel
+from stabilize.core.kernels import eliminate, inlined, kernel
 
 Array = NDArray[np.float64]
 
@@ -27,31 +26,29 @@ class RowFit(NamedTuple):
     Each row has its own `across`, `down` and `roll`. The other terms are shared, and stand for zoom and the lens.
     """
 
-    rows: Array  # (rows, 3)
-    shared: Array  # (4,): scale, the two tilts and bow
+    across: Array  # each row's, then scale and the two tilts
+    down: Array  # each row's and its roll in turn, then bow
     miss: float  # the cells' mean distance from it
     turned: bool  # whether its rows are the picture's columns
 
     def at(self, nodes: Array) -> Array:
         """Return the flow at the corners of the cells."""
-        padded = np.pad(self.rows, [(2, 2), (0, 0)], "reflect", reflect_type="odd")
-        rows = np.lib.stride_tricks.sliding_window_view(padded, len(MIDWAY), axis=0) @ MIDWAY
-        return turned_if(self.turned, _flow(rows, self.shared, *_axes(nodes, self.turned)))
+        (x, y), count = _axes(nodes, self.turned), len(self.down) // 2
+        (scale, *tilts), midway = self.across[count:], _midway(count)
+        terms = np.zeros((count + 1, 3, 2))  # of 1, x and x * x in each row
+        terms[:, 0, 0], terms[:, 1, 0], terms[:, 2] = (
+            midway @ self.across[:count],
+            scale + tilts[1] * y,
+            (tilts[0], self.down[-1]),
+        )
+        terms[:, :2, 1] = midway @ self.down[:-1].reshape(count, 2)
+        return turned_if(self.turned, np.vander(x, 3, increasing=True) @ terms)
 
 
 def fitted(flow: Array, weights: Array, centres: Array, turned: bool) -> RowFit:
     """Return the fit with about the least weighted sum of distances. `flow` and `centres` are (rows, columns, 2)."""
     flow, weights = turned_if(turned, flow), weights.T.copy() if turned else weights
-    (x, y), count, misses = _axes(centres, turned), len(flow), np.zeros(weights.shape)
-    for _ in range(REFITS):
-        *systems, total = _equations(flow, weights / (misses + NOISE), x, y)
-        across, down = (
-            cv2.solve(system[:, :-1] + total / count * stiffness, system[:, -1:], flags=cv2.DECOMP_CHOLESKY)[1].ravel()
-            for system, stiffness in zip(systems, _stiffness(count), strict=True)
-        )
-        rows, shared = np.column_stack([across[:count], down[:-1].reshape(count, 2)]), np.r_[across[count:], down[-1]]
-        misses = np.abs((flow - _flow(rows, shared, x, y)).view(np.complex128)[..., 0])
-    return RowFit(rows, shared, float(np.average(misses, weights=weights)), turned)
+    return RowFit(*_fitted(flow, weights, *_axes(centres, turned), *_stiffness(len(flow))), turned)
 
 
 def persists(flow: Array, before: Array) -> bool:
@@ -70,38 +67,73 @@ def _axes(grid: Array, turned: bool) -> tuple[Array, Array]:
 
 
 @lru_cache
+def _midway(count: int) -> Array:
+    padded = np.pad(np.eye(count), [(2, 2), (0, 0)], "reflect", reflect_type="odd")
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(padded, len(MIDWAY), axis=0) @ MIDWAY)
+
+
+@lru_cache
 def _stiffness(count: int) -> tuple[Array, Array]:
+    """Return the equations of the costs alone, across and down, each with its right side as a last column."""
     slope, bend = (np.diff(np.eye(count), order, axis=0) for order in (1, 2))
     smooth = SLOPE_COST * slope.T @ slope + BEND_COST * bend.T @ bend + SIZE_COST * np.eye(count)
-    across, down = SHARED_COST * np.eye(count + 3), SHARED_COST * np.eye(2 * count + 1)
-    across[:count, :count], down[:-1, :-1] = smooth, np.kron(smooth, np.eye(2))
+    across, down = (SHARED_COST * np.eye(size, size + 1) for size in (count + 3, 2 * count + 1))
+    across[:count, :count], down[:-1, :-2] = smooth, np.kron(smooth, np.eye(2))
     return across, down
 
 
 @kernel
-def _equations(flow: Array, weights: Array, x: Array, y: Array) -> tuple[Array, Array, float]:
-    """Return the normal equations across and down, each with its right side as a last column, and all the weight."""
-    n = len(y)
-    across, down, total = np.zeros((n + 3, n + 4)), np.zeros((2 * n + 1, 2 * n + 2)), 0.0
-    for j in range(n):
-        firsts, seconds = (j, n, n + 1, n + 2, n + 3), (2 * j, 2 * j + 1, 2 * n, 2 * n + 1)
-        for i in range(len(x)):
-            weight, total = weights[j, i], total + weights[j, i]
-            first, second = (1.0, x[i], x[i] ** 2, x[i] * y[j], flow[j, i, 0]), (1.0, x[i], x[i] ** 2, flow[j, i, 1])
-            for a in range(4):
-                for b in range(5):
-                    across[firsts[a], firsts[b]] += weight * first[a] * first[b]
-            for a in range(3):
-                for b in range(4):
-                    down[seconds[a], seconds[b]] += weight * second[a] * second[b]
-    return across, down, total
+def _fitted(
+    flow: Array, weights: Array, x: Array, y: Array, stiff_across: Array, stiff_down: Array
+) -> tuple[Array, Array, float]:
+    n, counted = len(y), np.empty(weights.shape)
+    across, down = np.empty(stiff_across.shape), np.empty(stiff_down.shape)
+    total = missed = whole = 0.0
+    for refit in range(REFITS + 1):
+        total = missed = whole = 0.0
+        for j in range(n):
+            for i in range(len(x)):
+                miss = 0.0
+                if refit:
+                    scale = across[n, n + 3] + across[n + 1, n + 3] * x[i] + across[n + 2, n + 3] * y[j]
+                    roll = down[2 * j + 1, 2 * n + 1] + down[2 * n, 2 * n + 1] * x[i]
+                    dx, dy = across[j, n + 3] + scale * x[i], down[2 * j, 2 * n + 1] + roll * x[i]
+                    miss = np.sqrt((flow[j, i, 0] - dx) ** 2 + (flow[j, i, 1] - dy) ** 2)
+                counted[j, i] = weights[j, i] / (miss + NOISE)
+                total, missed, whole = total + counted[j, i], missed + miss * weights[j, i], whole + weights[j, i]
+        if refit == REFITS:
+            break
+        for system, stiffness in ((across, stiff_across), (down, stiff_down)):
+            for a in range(system.shape[0]):
+                for b in range(system.shape[1]):
+                    system[a, b] = stiffness[a, b] * total / n
+        for j in range(n):
+            _add_row(across, down, j, counted[j], flow[j], x, y[j])
+        eliminate(across, n + 3)
+        eliminate(down, 2 * n + 1)
+    return across[:, n + 3], down[:, 2 * n + 1], missed / whole
 
 
-@kernel
-def _flow(rows: Array, shared: Array, x: Array, y: Array) -> Array:
-    flow = np.empty((len(y), len(x), 2))
-    for j in range(len(y)):
-        for i in range(len(x)):
-            flow[j, i, 0] = rows[j, 0] + x[i] * (shared[0] + shared[1] * x[i] + shared[2] * y[j])
-            flow[j, i, 1] = rows[j, 1] + x[i] * (rows[j, 2] + shared[3] * x[i])
-    return flow
+@inlined
+def _add_row(across: Array, down: Array, row: int, weights: Array, flow: Array, x: Array, y: float) -> None:
+    """Add a row's cells to the normal equations. Each term is a power of x, so a few moments give them all."""
+    n, moments = len(down) // 2, np.empty((3, 5))  # of the weights alone, and of the flow across and down
+    for power in range(5):
+        moments[0, power] = moments[1, power] = moments[2, power] = 0.0
+    for i in range(len(x)):
+        term = weights[i]
+        for power in range(5):
+            moments[0, power] += term
+            moments[1, power] += term * flow[i, 0]
+            moments[2, power] += term * flow[i, 1]
+            term *= x[i]
+    places, powers, factors = (row, n, n + 1, n + 2), (0, 1, 2, 1), (1.0, 1.0, 1.0, y)
+    for a in range(4):
+        across[places[a], n + 3] += factors[a] * moments[1, powers[a]]
+        for b in range(4):
+            across[places[a], places[b]] += factors[a] * factors[b] * moments[0, powers[a] + powers[b]]
+    others = 2 * row, 2 * row + 1, 2 * n
+    for a in range(3):
+        down[others[a], 2 * n + 1] += moments[2, a]
+        for b in range(3):
+            down[others[a], others[b]] += moments[0, a + b]

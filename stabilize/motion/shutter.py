@@ -6,10 +6,12 @@ corrected in full, and as quickly as it changes. The code speaks of rows; a pict
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice, pairwise
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.homography import Matrix, increment
@@ -60,30 +62,43 @@ def _split(motion: Motion, cells: Cells, geometry: Geometry, turned: bool) -> Mo
     rows = share * _fit(cells, geometry, turned).at(nodes)
     whole = rows + _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights)
     moved = cv2.perspectiveTransform(nodes + rows, motion.transform)
-    say = np.convolve(np.pad(cells.say.sum(axis=int(not turned)), 1, "edge"), [1, 1], "valid")
+    say = cells.say.sum(axis=int(not turned))
+    say = np.concatenate([say[:1], say]) + np.concatenate([say, say[-1:]])
     rigid = _without_rows(turned_if(turned, moved), turned_if(turned, nodes), say / say.sum())
     transform = share * (SWAP @ rigid @ SWAP if turned else rigid) + (1 - share) * motion.transform
-    back = np.linalg.solve(transform, motion.transform)
+    back = cv2.solve(transform, motion.transform)[1]
     residual, curve = (cv2.perspectiveTransform(nodes + flow, back) - nodes for flow in (whole, rows))
-    curve[..., int(turned)] = curve[..., int(turned)].mean(axis=int(not turned), keepdims=True)
+    along = curve[..., 1].T if turned else curve[..., 0]
+    along[:] = along.sum(axis=1, keepdims=True) / along.shape[1]
     return replace(motion, transform=transform, residual=residual.astype(np.float16), curve=curve.astype(np.float16))
 
 
 def _without_rows(moved: Array, nodes: Array, say: Array) -> Matrix:
     """Return the homography of the rows' mean shift and roll, and of the zoom and perspective seen along them."""
-    x, y, (across, down) = nodes[0, :, 0], nodes[:, 0, 1], np.moveaxis(moved - nodes, 2, 0)
-    squares, heights = x * x - (x * x).mean(), y - say @ y
-    widths, tilt = across @ x / (x @ x), say @ across @ squares / (squares @ squares)
+    x, y = nodes[0, :, 0], nodes[:, 0, 1]
+    spread, heights = x @ x / len(x), y - say @ y
+    terms = np.array([np.ones(len(x)), x, x * x - spread])
+    (across, widths, tilts), (down, rolls, _) = (terms / (terms * terms).sum(axis=1)[:, None] @ (moved - nodes)).T
+    tilt = say @ tilts
     keystone = say @ (widths * heights) / (say @ heights**2 + KEYSTONE_STIFFNESS)
-    scale, roll = say @ (widths - keystone * y), say @ (down @ x / (x @ x) - tilt * y)
-    shift = say @ (across.mean(axis=1) + roll * y) - tilt * (x * x).mean()
-    drop = say @ (down.mean(axis=1) - scale * y - keystone * y * y)
+    scale, roll = say @ (widths - keystone * y), say @ (rolls - tilt * y)
+    shift = say @ (across + roll * y) - tilt * spread
+    drop = say @ (down - scale * y - keystone * y * y)
     return increment(np.array([shift, drop, roll, scale, 0, 0, tilt, keystone]))
 
 
-def _at_nodes(flow: Array, weights: Array) -> Array:
+def _at_nodes(flow: Array, weights: Array) -> NDArray[np.float32]:
     """Average the four cells around each node."""
-    sums = np.dstack([flow * weights[..., None], weights]).astype(np.float32)
-    near = cv2.blur(cv2.copyMakeBorder(sums, 0, 1, 0, 1, cv2.BORDER_REPLICATE), (2, 2), borderType=cv2.BORDER_REPLICATE)
-    sums = near + WIDE_WEIGHT * cv2.GaussianBlur(near, (0, 0), WIDE_SPREAD_CELLS)
-    return np.asarray(sums[..., :2] / (sums[..., 2:] + BLANK_WEIGHT))
+    (near_down, wide_down), (near_across, wide_across) = map(_averages, weights.shape)
+    sums = np.empty((3, *weights.shape), np.float32)
+    sums[0], sums[1], sums[2] = flow[..., 0] * weights, flow[..., 1] * weights, weights
+    sums = near_down @ sums @ near_across.T + wide_down @ sums @ (wide_across.T * np.float32(WIDE_WEIGHT))
+    return np.asarray(cv2.merge(list(sums[:2] / (sums[2] + np.float32(BLANK_WEIGHT)))))
+
+
+@lru_cache
+def _averages(cells: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Return two matrices from a line of cells to its nodes: for the two cells beside each, and for all that are near."""
+    padded = np.pad(np.eye(cells, dtype=np.float32), [(1, 1), (0, 0)], "edge")
+    near = (padded[1:] + padded[:-1]) / 2
+    return near, np.asarray(cv2.GaussianBlur(near, (1, 0), WIDE_SPREAD_CELLS))

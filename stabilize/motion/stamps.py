@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.homography import transformed
+from stabilize.core.pyramid import halved
 from stabilize.core.rates import frames_in
 from stabilize.motion.record import Motion
 from stabilize.motion.shots import Link
@@ -74,12 +75,13 @@ def _traced(held: deque[_Stretch], stretch: _Stretch) -> None:
 def _judged(links: Sequence[Link], geometry: Geometry) -> _Stretch:
     motions, size = [link.motion for link in links], links[0].picture.half.shape[::-1]
     chosen = np.unique(np.linspace(0, len(links) - 1, SAMPLES).round().astype(np.intp))
-    details = [luma - cv2.blur(luma, (5, 5)) for luma in (links[index].picture.luma for index in chosen)]
-    mean = np.mean(details, axis=0)
-    kept, whole = (
-        cv2.blur(cv2.resize(energy, size, interpolation=cv2.INTER_AREA), (3, 3))
-        for energy in (mean * mean, np.square(details).mean(axis=0))
-    )
+    mean, energy = np.zeros((2, *links[0].picture.luma.shape), np.float32)
+    for luma in (links[index].picture.luma for index in chosen):
+        detail = luma - cv2.blur(luma, (5, 5))
+        cv2.accumulate(detail, mean)
+        cv2.accumulateSquare(detail, energy)
+    mean /= len(chosen)
+    kept, whole = (cv2.blur(halved(squares), (3, 3)) for squares in (mean * mean, energy / len(chosen)))
     still = whole - kept < STILL * kept
     bold = (still & (kept > BOLD**2)).astype(np.uint8)
     stamps = np.zeros_like(bold)

@@ -1,5 +1,6 @@
 """The trained stabilization network as the methods use it: arrays in, flow out. No torch is imported on a CPU."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -79,18 +80,19 @@ class OnnxNetwork:
         if first.ndim == 3:
             pairs = zip(first, second, strict=True)
             return np.stack([self.flow(a, b, levels=levels, cell_px=cell_px) for a, b in pairs])
-        return self.between(pyramid.build(first, levels, cell_px), pyramid.build(second, levels, cell_px), cell_px)
+        firsts, seconds = (pyramid.build(picture, levels, cell_px) for picture in (first, second))
+        return self.between(firsts, seconds, cell_px, pyramid.level_order(levels))
 
-    def between(self, firsts: list[Image], seconds: list[Image], cell_px: int) -> Image:
-        """Return the flow between two pyramids that are already built."""
-        flow, levels = None, len(firsts)
-        for level in pyramid.level_order(levels):
+    def between(self, firsts: list[Image], seconds: list[Image], cell_px: int, order: Sequence[int]) -> Image:
+        """Return the flow between two pyramids that are already built, visiting their levels in this order."""
+        flow = None
+        for level in order:
             moved = seconds[level]
             rows, columns = (side // cell_px for side in moved.shape)
             if flow is None:
                 flow = np.zeros((rows, columns, 2), np.float32)
             else:
-                if level < levels - 1:
+                if level < order[0]:
                     flow = 2 * cv2.resize(flow, None, fx=2, fy=2)[:rows, :columns]
                 where = cv2.resize(flow, moved.shape[::-1])
                 moved = np.asarray(cv2.remap(moved, where, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP))  # type: ignore[call-overload]

@@ -21,6 +21,7 @@ SETTLED = 1.0  # a round that changes the solution by less is the last
 SWINGING = 0.4  # if it changes by this share of the round before, the next is asked about half of the way
 SLACK = 1e-3  # by which a limit may be passed
 TRUE_SLACK = 0.2  # and a non-linear one
+NEAR = 1.0  # a limit with less room than this may come to bind
 ITERATIONS = 150
 
 
@@ -81,13 +82,13 @@ def minimise(
         return np.concatenate(offsets(x)).ravel(), room[binding]
 
     # Costs are stated midway, as a ratio, between those of the slowest change and of the quickest.
-    scale = 1 / np.sqrt(hessian.diagonal().max() * terms[0].weights.min())
+    scaled = sparse.csc_matrix(hessian / np.sqrt(hessian.diagonal().max() * terms[0].weights.min())).sorted_indices()
     (constants, room), found, least = about(x), None, (np.inf, np.inf)
-    at, change = x.copy(), np.inf
+    at, change, watched = x.copy(), np.inf, np.zeros(len(room), bool)
     for done in range(ROUNDS + LIMIT_ROUNDS):
         if done < ROUNDS:
             best = -cho_solve_banded((factor, True), pulled @ (held + constants), check_finite=False)
-        forced = _least_change(hessian * scale, sides, room - sides @ best)
+        forced = _least_change(scaled, sides, room - sides @ best, watched)
         if forced is None:
             break
         x.flat[columns] = best + forced
@@ -106,19 +107,32 @@ def minimise(
     return found
 
 
-def _least_change(hessian: sparse.csc_array, sides: sparse.csr_array, room: Array) -> Array | None:
-    """Return the d with the least d @ hessian @ d such that sides @ d <= room."""
-    none = np.zeros(hessian.shape[0])
+def _least_change(
+    hessian: sparse.csc_matrix, sides: sparse.csr_array, room: Array, watched: NDArray[np.bool_]
+) -> Array | None:
+    """Return the d with the least d @ hessian @ d such that sides @ d <= room.
+
+    Few limits bind. The solver is given only those that have come near to it, which are added to `watched`.
+    """
     if not np.isfinite(room).all():
         return None
-    if room.min() > -SLACK:
-        return none
+    change, left = np.zeros(hessian.shape[0]), room
+    while left.min() < -SLACK:
+        watched |= left < NEAR
+        found = _solved(hessian, sides[watched], room[watched])
+        if found is None:
+            return None
+        change, left = found, np.where(watched, np.inf, room - sides @ found)
+    return change
+
+
+def _solved(hessian: sparse.csc_matrix, sides: sparse.csr_array, room: Array) -> Array | None:
     solver = piqp.SparseSolver()
     solver.settings.kkt_solver = piqp.KKTSolver.sparse_multistage
     solver.settings.max_iter = ITERATIONS
     solver.settings.eps_abs, solver.settings.eps_rel = 1e-5, 1e-8
     solver.settings.eps_duality_gap_abs, solver.settings.eps_duality_gap_rel = 1e-4, 1e-6
-    solver.setup(sparse.csc_matrix(hessian).sorted_indices(), none, None, None, sparse.csc_matrix(sides), None, room)
+    solver.setup(hessian, np.zeros(hessian.shape[0]), None, None, sparse.csc_matrix(sides), None, room)
     return np.array(solver.result.x) if solver.solve() == piqp.PIQP_SOLVED else None
 
 

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.core.geometry import Geometry
-from stabilize.core.kernels import bilinear, inlined, kernel
 from stabilize.core.rates import regular_gaps
 from stabilize.motion.record import Field, Motion
 from stabilize.motion.shake import around
+from stabilize.motion.tracks import tracks
 from stabilize.path.correction import COUNT
 
-INVERSIONS = 2  # steps that find where a residual leads from,
-SLIGHT_CELLS = 0.05  # unless it is this small
 GAP_NEIGHBOURS = 4  # each way
 GAP_DOUBT = 1.5  # times the shake of those neighbours, for a move to overrule a timestamp
 SLOWEST_FPS = 15.0  # a slower clip, such as a timelapse, is planned as if it played at this rate
@@ -53,6 +51,11 @@ class Shot:
         return self._stacked([motion.curve for motion in self.motions])
 
     @cached_property
+    def turned(self) -> NDArray[np.bool_]:
+        """(frames,): whether each one's curve goes column by column, and not row by row."""
+        return np.asarray((self.curves[:, :, 0, 0] != self.curves[:, :, -1, 0]).any(axis=1))
+
+    @cached_property
     def thumbnails(self) -> NDArray[np.uint8]:
         return np.array([motion.thumbnail for motion in self.motions])
 
@@ -64,8 +67,8 @@ class Shot:
         Returns two arrays (frames, count, 2): where they are, and how much of the way there was residual motion.
         If `stiff`, only the residuals' curves count.
         """
-        points, fields = np.ascontiguousarray(points, np.float64), self.curves if stiff else self.residuals
-        return _follow(points, index, first, last, self.transforms, self.inverses, fields, self.geometry.limit)
+        points, fields = np.ascontiguousarray(points, np.float32), self.curves if stiff else self.residuals
+        return tracks(points, index, first, last, self.transforms, self.inverses, fields, self.geometry.limit)
 
     def _stacked(self, fields: Sequence[Field | None]) -> NDArray[np.float32]:
         none = np.zeros(self.geometry.nodes.shape, np.float32)
@@ -82,46 +85,3 @@ def _borne_out(gaps_s: NDArray[np.float64], moves: NDArray[np.float64]) -> NDArr
     stamped, usual = (np.linalg.norm(moves - speed * span[:, None], axis=1) for span in (gaps_s, usual_s))
     scatter = np.median(around(stamped, GAP_NEIGHBOURS, "reflect"), axis=-1)
     return np.where((usual_s < gaps_s) & (usual + GAP_DOUBT * scatter < stamped), usual_s, gaps_s)
-
-
-@inlined
-def _mapped(warp: NDArray[np.float64], x: float, y: float) -> tuple[float, float]:
-    w = 1 / max(warp[2, 0] * x + warp[2, 1] * y + warp[2, 2], 0.1)
-    return (warp[0, 0] * x + warp[0, 1] * y + warp[0, 2]) * w, (warp[1, 0] * x + warp[1, 1] * y + warp[1, 2]) * w
-
-
-@kernel
-def _follow(
-    points: NDArray[np.float64],
-    index: int,
-    first: int,
-    last: int,
-    transforms: NDArray[np.float64],
-    inverses: NDArray[np.float64],
-    residuals: NDArray[np.float32],
-    limit: NDArray[np.float64],
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    where, strayed = np.empty((last - first + 1, len(points), 2)), np.empty((last - first + 1, len(points), 2))
-    for p in range(len(points)):
-        for axis in range(2):
-            where[index - first, p, axis], strayed[index - first, p, axis] = points[p, axis], 0.0
-    middle_x, middle_y = (residuals.shape[2] - 1) / 2, (residuals.shape[1] - 1) / 2
-    scale_x, scale_y = middle_x / limit[0], middle_y / limit[1]
-    for step in (-1, 1):
-        for frame in range(index, last if step > 0 else first, step):
-            link, now = frame + (step > 0), frame - first
-            warp = inverses[link] if step > 0 else transforms[link]
-            across, down = residuals[link, :, :, 0], residuals[link, :, :, 1]
-            for p in range(len(points)):
-                x, y = where[now, p, 0], where[now, p, 1]
-                if step > 0:
-                    x, y = _mapped(warp, x, y)
-                column, row = middle_x + x * scale_x, middle_y + y * scale_y
-                dx, dy = -step * bilinear(across, column, row), -step * bilinear(down, column, row)
-                for _ in range(INVERSIONS * (step > 0 and abs(dx * scale_x) + abs(dy * scale_y) > SLIGHT_CELLS)):
-                    u, v = column + dx * scale_x, row + dy * scale_y
-                    dx, dy = -bilinear(across, u, v), -bilinear(down, u, v)
-                x, y = (x + dx, y + dy) if step > 0 else _mapped(warp, x + dx, y + dy)
-                where[now + step, p, 0], where[now + step, p, 1] = x, y
-                strayed[now + step, p, 0], strayed[now + step, p, 1] = strayed[now, p, 0] + dx, strayed[now, p, 1] + dy
-    return where, strayed

@@ -1,5 +1,6 @@
 """Taking out what no single warp can: each mesh node is moved onto the smoothed track of the point that it shows."""
 
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,16 @@ from numpy.typing import NDArray
 
 from stabilize.core.geometry import PX
 from stabilize.core.rates import USUAL_FPS
+from stabilize.motion.tracks import INVERSIONS, Floats
 from stabilize.path.correction import Array, Basis
 from stabilize.path.optics import Optics
-from stabilize.path.shot import INVERSIONS, Shot
+from stabilize.path.shot import Shot
 
 SMOOTH_S = 0.053  # sigma of the Gaussian window, at the usual rate or above
 ROWS_SMOOTH_S = 0.12  # and of the one for a rolling shutter's part
 SHUTTER = (0.3, 0.8)  # the rows' jitter over that of the rest, at which they are freed of the limits below, and fully
 MOST_OF_JITTER = 4.0  # the rows' largest correction, in their usual accelerations
-JUDGED_STEP = 5  # nodes
+ROW_STEP = 4  # nodes: a row moves as one, so few of its points need following
 REACH = 2.5  # sigmas
 MOST_PX = 2.0  # a larger local correction would bend faces
 MOST_OVERALL = 0.75 * PX  # and so would a larger RMS over the frame
@@ -29,48 +31,70 @@ def shake(shot: Shot, steps: Array, basis: Basis) -> Array:
     return np.pad(np.diff(steps, axis=0) ** 2 @ basis.mass, 1, mode="edge") * max(shot.fps / USUAL_FPS, 1) ** 2
 
 
-def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int) -> NDArray[np.float32]:
+def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int) -> Floats:
     """Return (rows, columns, 2): at each node of a source frame, the shot's `number`th, where to sample instead."""
-    nodes, (first, last, shares) = shot.geometry.nodes, window(shot, index, SMOOTH_S)
-    points, (start, end, wide) = nodes.reshape(-1, 2), window(shot, index, ROWS_SMOOTH_S)
-    strayed = shot.follow(index, points, first, last)[1]
-    rows: NDArray[np.float32] = np.zeros(nodes.shape, np.float32)
+    geometry, (first, last, shares) = shot.geometry, window(shot, index, SMOOTH_S)
+    nodes, (start, end, wide) = geometry.nodes, window(shot, index, ROWS_SMOOTH_S)
+    strayed = _strayed(shot, index, nodes, first, last)
+    field, rows = -_mixed(shares, strayed), np.zeros(nodes.shape, np.float32)
     if optics.readout or any(motion.curve is not None for motion in shot.motions[start + 1 : end + 1]):
-        stiff = shot.follow(index, points, start, end, stiff=True)[1]
-        near = stiff[first - start : last + 1 - start]
-        smoothed = np.tensordot(wide, stiff, 1)
-        share = min(_shutter_share(near, strayed - near), _lasting_share(stiff, smoothed))
-        strayed -= share * near
-        centre = np.subtract(*shot.follow(index, np.zeros((1, 2)), start, end))[:, 0]
-        speed = -wide @ np.gradient(centre, axis=0) / np.mean(shot.gaps_s[start:end] * shot.fps)
-        rows = onward = optics.lean(number, speed) - (share * smoothed).reshape(nodes.shape).astype(np.float32)
-        for _ in range(INVERSIONS):
-            rows = shot.geometry.sample(onward, nodes + rows)
-        rows -= optics.bend(number, -share * wide @ centre)  # The planner adds all of the lens's part.
-    field = limited(-np.tensordot(shares, strayed, 1), float(np.sqrt(shaken[first : last + 1].mean())), PX)
-    widening = points[:, 0] @ field[:, 0] / (points[:, 0] @ points[:, 0])
-    field[:, 0] -= points[:, 0] * (widening - np.clip(widening, -MOST_WIDENING, MOST_WIDENING))
-    field *= min(MOST_OVERALL / (np.linalg.norm(field) / np.sqrt(len(field)) + 1e-12), 1)
-    return np.asarray(rows + field.reshape(nodes.shape), np.float32)
+        few = np.s_[..., ::ROW_STEP, :, :] if shot.turned[start : end + 1].mean() > 0.5 else np.s_[..., ::ROW_STEP, :]
+        stiff = _strayed(shot, index, nodes[few], start, end, stiff=True)
+        near, smoothed = stiff[first - start : last + 1 - start], _mixed(wide, stiff)
+        share = min(_shutter_share(near, strayed[few] - near), _lasting_share(stiff, smoothed))
+        both = geometry.at_nodes(np.concatenate([_mixed(shares, near), -smoothed], axis=-1) * np.float32(share))
+        field += both[..., :2]
+        rows = _without_rows(shot, index, both[..., 2:], optics, number, share)
+    field = limited(field, float(np.sqrt(shaken[first : last + 1].mean())), PX)
+    x = nodes[0, :, 0]
+    widening = (field[..., 0] @ x).sum() / len(field) / (x @ x)
+    field[..., 0] -= x * (widening - min(max(widening, -MOST_WIDENING), MOST_WIDENING))
+    return rows + field * np.float32(min(MOST_OVERALL / (np.sqrt(2 * np.vdot(field, field) / field.size) + 1e-12), 1))
 
 
-def _shutter_share(rows: Array, rest: Array) -> float:
+def _strayed(shot: Shot, index: int, points: Array, first: int, last: int, *, stiff: bool = False) -> Floats:
+    return shot.follow(index, points.reshape(-1, 2), first, last, stiff=stiff)[1].reshape(-1, *points.shape)
+
+
+def _mixed(shares: Array, fields: Floats) -> Floats:
+    return np.asarray(shares.astype(np.float32) @ fields.reshape(len(shares), -1)).reshape(fields.shape[1:])
+
+
+def _without_rows(shot: Shot, index: int, onward: Floats, optics: Optics, number: int, share: float) -> Floats:
+    """Return where to sample each node, given where the rows' smoothing takes it. The lean of a pan goes too."""
+    rows, centre = onward, np.zeros(2)
+    if optics.readout or optics.lens:
+        start, end, wide = window(shot, index, ROWS_SMOOTH_S)
+        track = np.subtract(*shot.follow(index, np.zeros((1, 2)), start, end))[:, 0]
+        speed = -wide @ np.gradient(track, axis=0) / np.mean(shot.gaps_s[start:end] * shot.fps)
+        rows, centre = onward + optics.lean(number, speed), wide @ track
+    onward = np.ascontiguousarray(rows)
+    for _ in range(INVERSIONS):
+        rows = shot.geometry.sample(onward, shot.geometry.nodes + rows)
+    return rows - optics.bend(number, -share * centre)  # The planner adds all of the lens's part.
+
+
+def _shutter_share(rows: Floats, rest: Floats) -> float:
     """Return how far to believe that the rows' tracks are a shutter's. A subject leaves as much that fits no row."""
     if len(rows) < 3:
         return 0.0
-    own, other = (np.abs(np.diff(tracks[:, ::JUDGED_STEP], 2, axis=0)).mean() for tracks in (rows, rest))
-    return float(np.interp(own / (other + 1e-9), SHUTTER, (0, 1)))
+    return float(np.interp(_jolts(rows).sum() / (_jolts(rest).sum() + 1e-9), SHUTTER, (0, 1)))
 
 
-def _lasting_share(tracks: Array, correction: Array) -> float:
+def _lasting_share(tracks: Floats, correction: Floats) -> float:
     """Return the share of the rows' correction that their usual jitter accounts for.
 
     Jello goes on from frame to frame. Rows that start or stop moving once have been taken over by a subject.
     """
     if len(tracks) < 3:
         return 0.0
-    usual = np.median(np.abs(np.diff(tracks[:, ::JUDGED_STEP], 2, axis=0)).max(axis=(1, 2)))
+    usual = median(_jolts(tracks).max(axis=1).tolist())
     return float(min((MOST_PX * PX + MOST_OF_JITTER * usual) / (np.abs(correction).max() + 1e-9), 1))
+
+
+def _jolts(tracks: Floats) -> Floats:
+    steps = (tracks[1:] - tracks[:-1]).reshape(len(tracks) - 1, -1)
+    return np.asarray(np.abs(steps[1:] - steps[:-1]))
 
 
 def window(shot: Shot, index: int, sigma_s: float = SMOOTH_S) -> tuple[int, int, Array]:
@@ -86,8 +110,9 @@ def limited(field: NDArray[Any], shake_px: float, pixel: float) -> NDArray[Any]:
 
     Wobble comes from shake. With a still camera whatever moves is a subject, and is left alone.
     """
-    most = min(MOST_PX, shake_px) * pixel + 1e-9
-    return np.asarray(field / np.sqrt(1 + (field[..., :1] ** 2 + field[..., 1:] ** 2) / most**2))
+    most = float(min(MOST_PX, shake_px)) * pixel + 1e-9
+    moves = field.view(np.result_type(field, 1j))
+    return np.asarray(moves * (most / np.sqrt(most**2 + np.abs(moves) ** 2))).view(field.dtype)
 
 
 def line_fit(times: Array) -> Array:
