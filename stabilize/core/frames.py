@@ -85,8 +85,10 @@ def small_luma(frame: Frame, layout: Layout, size: tuple[int, int]) -> NDArray[n
     # Exact halving is OpenCV's fast path; a general area average of a large frame takes ten times as long.
     while plane.shape[1] >= 2 * size[0] and plane.shape[0] >= 2 * size[1] and not (plane.shape[0] | plane.shape[1]) & 1:
         plane = cv2.resize(plane, (plane.shape[1] // 2, plane.shape[0] // 2), interpolation=cv2.INTER_AREA)
-    luma, ratio = plane.astype(np.float32), max(plane.shape[1] / size[0], plane.shape[0] / size[1])
+    ratio, taps = max(plane.shape[1] / size[0], plane.shape[0] / size[1]), np.ones(1, np.float32)
     if 1.1 < ratio <= 2:  # Aliasing would be the largest error in the measured motion.
-        luma = cv2.GaussianBlur(luma, (3, 3), ANTI_ALIAS * (ratio**2 - 1) ** 0.5)
-    luma = cv2.resize(luma, size, interpolation=cv2.INTER_AREA if ratio > 2 else cv2.INTER_LINEAR)
-    return np.asarray(luma * np.float32(1 / layout.peak))
+        taps = cv2.getGaussianKernel(3, ANTI_ALIAS * (ratio**2 - 1) ** 0.5, cv2.CV_32F).astype(np.float32)
+    luma = cv2.sepFilter2D(plane, cv2.CV_32F, taps, taps / layout.peak)
+    return np.asarray(
+        cv2.resize(luma, size, interpolation=cv2.INTER_AREA if ratio > 2 else cv2.INTER_LINEAR), np.float32
+    )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from stabilize.core.frames import Plane
 from stabilize.core.kernels import inlined, kernel
 from stabilize.core.vector_bicubic import bicubic
-from stabilize.core.vectors import LANES
+from stabilize.core.vectors import WIDEST
 
 SKIP, REPLACE, BLEND = 0, 1, 2
 """What to do in a cell. REPLACE repeats the source's edge where the mesh leaves it; BLEND fades out towards it."""
@@ -18,7 +18,7 @@ CRISP = 0.45  # half-way between pixels this is Keys' cubic with a = -0.9, which
 NEUTRAL = 1 / 4  # Lagrange's cubic: softer, but it amplifies no frequency, so it can be repeated
 
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-PATCH = LANES + 3  # columns that the taps of one vector of pixels span
+PATCH = WIDEST + 3  # columns that the taps of one vector of pixels span
 
 
 def paint(
@@ -91,11 +91,11 @@ def _paint(
     height, width = target.shape
     rows, columns = modes.shape
     cell_width, cell_height = max(width - 1, 1) / columns, max(height - 1, 1) / rows
-    line, patch = np.empty(width + LANES, target.dtype), np.empty(4 * PATCH, target.dtype)
+    line, patch = np.empty(width + WIDEST, target.dtype), np.empty(4 * PATCH, target.dtype)
     edges, ends = np.empty(columns + 1, np.int64), np.empty(columns + 1, np.int64)
     for column in range(columns + 1):
         edges[column] = width if column == columns else min(math.ceil(column * cell_width), width)
-    lines = np.zeros((6, width + LANES), np.float32)
+    lines = np.zeros((6, width + WIDEST), np.float32)
     u, v, u_above, v_above, u_below, v_below = lines[0], lines[1], lines[2], lines[3], lines[4], lines[5]
     for row in range(rows):
         # Neighbouring cells of one mode make a span, and `ends` leads from each span's first cell to the next span's.

@@ -1,4 +1,4 @@
-"""Bicubic interpolation of eight neighbouring pixels at once, spelled out as vector instructions.
+"""Bicubic interpolation of many neighbouring pixels at once, spelled out as vector instructions.
 
 Along a row of a gentle warp the whole-pixel offset stays the same for many pixels, so their taps are plain
 unaligned loads. Numba's own vectoriser leaves the ends of such short runs to scalar code, which costs most of the gain.
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from stabilize.core.vectors import LANES, Samples, Vector
+from stabilize.core.vectors import WIDEST, Samples, Vector
 
 SLACK = 0.01  # by which a fraction may overshoot, so that a shift that hovers at a whole pixel stays fast
 
@@ -45,27 +45,31 @@ def bicubic(
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
-        mask, index = ir.IntType(LANES), ir.IntType(64)
-        pixels, *shifts, out = (Samples(context, builder, signature.args[n], arguments[n]) for n in (0, 2, 3, 6))
-        gain, offset, peak, crispness = (Vector(builder, builder.extract_value(arguments[5], n)) for n in range(4))
+        mask, index = ir.IntType(WIDEST), ir.IntType(64)
+        pixels, *shifts, out = (
+            Samples(context, builder, signature.args[n], arguments[n], WIDEST) for n in (0, 2, 3, 6)
+        )
+        gain, offset, peak, crispness = (
+            Vector(builder, builder.extract_value(arguments[5], n), WIDEST) for n in range(4)
+        )
         # A loop with a fixed step lets the processor start on the next vector before this one's test is known.
         before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
         builder.branch(loop)
         builder.position_at_end(loop)
         done = builder.phi(index)
         x, y = (
-            shift.load(arguments[7], done) - Vector(builder, builder.extract_value(arguments[4], axis))
+            shift.load(arguments[7], done) - gain.like(builder.extract_value(arguments[4], axis))
             for axis, shift in enumerate(shifts)
         )
         weights, starts = _weights(x, crispness), [builder.extract_value(arguments[1], row) for row in range(4)]
         across = [_weighted([pixels.load(start, done, tap) for tap in range(4)], weights) for start in starts]
         value = _weighted(across, _weights(y, crispness)) * gain + offset
         if out.are_whole:
-            value = (value + 0.5).limited(">", Vector(builder, 0.0)).limited("<", peak)
+            value = (value + 0.5).limited(">", 0.0).limited("<", peak)
         out.store(value, arguments[7], done)
         inside = (x - x * x).limited("<", y - y * y)  # negative where a fraction has left 0 to 1
-        wrong = builder.bitcast(builder.fcmp_ordered("<", inside.value, Vector(builder, -SLACK).value), mask)
-        following = builder.add(done, index(LANES))
+        wrong = builder.bitcast(builder.fcmp_ordered("<", inside.value, inside.like(-SLACK).value), mask)
+        following = builder.add(done, index(WIDEST))
         done.add_incoming(index(0), before)
         done.add_incoming(following, loop)
         more = builder.icmp_signed("<", following, arguments[8])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from stabilize.core.frames import Clip
 from stabilize.core.geometry import Geometry
 from stabilize.core.pyramid import Image
-from stabilize.core.threads import WORKERS, mapped
+from stabilize.core.threads import WORKERS, mapped, staged
 from stabilize.motion import anchor
 from stabilize.motion.check import checked
 from stabilize.motion.fixtures import voted
@@ -25,9 +25,9 @@ def measured(
     geometry, found = Geometry(clip.layout), linked(clip, ignored)
     if network:
         flows = mapped(lambda link: (link, residual(network, link, geometry)), found, workers=WORKERS, depth=8)
-        found = completed(flows, geometry)
+        found = completed(staged(flows), geometry)
     found = checked(found, geometry)
-    return stamped(anchor.anchored(found) if anchored else found, geometry, clip.fps)
+    return staged(stamped(anchor.anchored(found) if anchored else found, geometry, clip.fps))
 
 
 def linked(clip: Clip, ignored: Image | None = None) -> Iterator[Link]:
@@ -37,4 +37,4 @@ def linked(clip: Clip, ignored: Image | None = None) -> Iterator[Link]:
     """
     geometry = Geometry(clip.layout)
     pictures = (Picture(frame, clip.layout, geometry) for frame in clip.frames())
-    return links(voted(pictures, geometry, clip.fps, ignored), geometry, clip.fps)
+    return links(staged(voted(pictures, geometry, clip.fps, ignored)), geometry, clip.fps)

@@ -6,14 +6,16 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from stabilize.core.vectors import LANES, Samples, Vector
+from stabilize.core.vectors import Samples, Vector
+
+SIDE_PX = 8
 
 
 @intrinsic
 def window_sums(
     _: Any, first: Any, start: Any, second: Any, other_start: Any, width: Any, across: Any, down: Any
 ) -> Any:
-    """Compare a square of LANES pixels a side in `first` with one in `second`, both contiguous and `width` wide.
+    """Compare a square of SIDE_PX pixels a side in `first` with one in `second`, both contiguous and `width` wide.
 
     They begin at the flat indices `start` and `other_start`, the second moved by the fractions `across` and `down`.
     Each needs a pixel to spare on its right and below, and the first on its other sides too. With x and y the first's
@@ -22,13 +24,17 @@ def window_sums(
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
-        ours, theirs = (Samples(context, builder, signature.args[n], arguments[n]) for n in (0, 2))
-        here, there, right, lower = arguments[1], arguments[3], *(Vector(builder, arguments[n]) for n in (5, 6))
-        rows = {row: builder.mul(arguments[4], ir.IntType(64)(row)) for row in range(-1, LANES + 1)}
+        ours, theirs = (Samples(context, builder, signature.args[n], arguments[n], SIDE_PX) for n in (0, 2))
+        here, there, right, lower = (
+            arguments[1],
+            arguments[3],
+            *(Vector(builder, arguments[n], SIDE_PX) for n in (5, 6)),
+        )
+        rows = {row: builder.mul(arguments[4], ir.IntType(64)(row)) for row in range(-1, SIDE_PX + 1)}
         own = {row: ours.load(here, offset) for row, offset in rows.items()}
-        lines = [_mixed(theirs.load(there, rows[n]), theirs.load(there, rows[n], 1), right) for n in range(LANES + 1)]
-        sums = [Vector(builder, 0.0)] * 7
-        for row in range(LANES):
+        lines = [_mixed(theirs.load(there, rows[n]), theirs.load(there, rows[n], 1), right) for n in range(SIDE_PX + 1)]
+        sums = [right.like(0.0)] * 7
+        for row in range(SIDE_PX):
             x = (ours.load(here, rows[row], 1) - ours.load(here, rows[row], -1)) * 0.5
             y, a, b = (own[row + 1] - own[row - 1]) * 0.5, own[row], _mixed(lines[row], lines[row + 1], lower)
             terms = x * b, y * b, a * b, b * b, x * x, y * y, x * y

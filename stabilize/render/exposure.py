@@ -72,26 +72,34 @@ def _samples(
     return own, other
 
 
+@kernel
 def _line(ours: Array, theirs: Array, spread: float) -> tuple[float, float]:
     """Return the gain and offset that suit both the darker samples and the brighter.
 
     A camera's tone curve lifts shadows more than sky, so no one gain does. Where the two hardly differ, one must do.
     """
-    dark, bases = ours + theirs <= (ours + theirs).mean(), np.maximum(theirs, DARK * spread)
-    halves = [half if half.any() else ~half for half in (dark, ~dark)]
-    low, high = (float(bases[half].mean()) for half in halves)
-    low_share, high_share = (_typical(((ours - theirs) / bases)[half]) for half in halves)
-    low_change, high_change = low * low_share, high * high_share
-    ratio = (low_change + high_change) / (low + high)
-    slope = ((high_change - low_change) * (high - low) + ratio * spread**2) / ((high - low) ** 2 + spread**2)
+    middle, levels, changes, shares = 0.0, np.empty(2), np.empty(2), np.empty(len(ours))
+    for n in range(len(ours)):
+        middle += (ours[n] + theirs[n]) / len(ours)
+    for half in range(2):
+        count, total = 0, 0.0
+        for n in range(len(ours)):
+            if (2 * half - 1) * (ours[n] + theirs[n] - middle) > -1e-6:
+                base = max(theirs[n], DARK * spread)
+                shares[count], count, total = (ours[n] - theirs[n]) / base, count + 1, total + base
+        levels[half], changes[half] = total / count, total / count * _typical(shares[:count])
+    span, ratio = levels[1] - levels[0], (changes[0] + changes[1]) / (levels[0] + levels[1])
+    slope = ((changes[1] - changes[0]) * span + ratio * spread**2) / (span**2 + spread**2)
     gain = min(max(1 + slope, 1 / MAX_GAIN), MAX_GAIN)
-    return gain, (low_change + high_change - (gain - 1) * (low + high)) / 2
+    return gain, (changes[0] + changes[1] - (gain - 1) * (levels[0] + levels[1])) / 2
 
 
 @kernel
 def _typical(values: Array) -> float:
     """Return the mean of what lies near the median: as robust as that, but not stuck on whole levels."""
-    misses, ones = np.empty(len(values)), np.ones(len(values))
+    misses, ones = np.empty(len(values)), np.empty(len(values))
+    for n in range(len(values)):
+        ones[n] = 1.0
     middle = weighted_median(values, ones)
     for n in range(len(values)):
         misses[n] = abs(values[n] - middle)
