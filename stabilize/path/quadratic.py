@@ -120,9 +120,12 @@ def _least_change(
     while left.min() < -SLACK:
         watched |= left < NEAR
         found = _solved(hessian, sides[watched], room[watched])
-        if found is None:
+        if found is not None:
+            change, left = found, np.where(watched, np.inf, room - sides @ found)
+        elif watched.all():
             return None
-        change, left = found, np.where(watched, np.inf, room - sides @ found)
+        else:  # With some limits alone, the solution can lie too far out to be found.
+            watched[:] = True
     return change
 
 
