@@ -26,12 +26,12 @@ GENERATORS = np.array(
     ],
     dtype=np.float64,
 )
+_FLAT, _IDENTITY = GENERATORS.reshape(-1, 9), np.eye(3).ravel()
 
 
 def increment(step: NDArray[Any]) -> Matrix:
     """Return the warp of the first few generators' parameters; leading axes are kept."""
-    flat = step @ GENERATORS[: step.shape[-1]].reshape(-1, 9)
-    return np.asarray(np.eye(3) + flat.reshape(*step.shape[:-1], 3, 3))
+    return np.asarray(_IDENTITY + step @ _FLAT[: step.shape[-1]]).reshape(*step.shape[:-1], 3, 3)
 
 
 def transformed(warp: NDArray[Any], points: NDArray[Any]) -> NDArray[Any]:

@@ -47,7 +47,7 @@ def _checked(link: Link, later: Link, geometry: Geometry) -> Link:
     if weights.sum() < LEAST_WEIGHT:
         return link
     shares = _shares(link.picture.time_s - link.earlier.time_s, later.picture.time_s - link.picture.time_s)
-    seen, fitted = shares @ [back.moves, on.moves], shares @ [fitted_back, fitted_on]
+    seen, fitted = (shares[0] * a + shares[1] * b for a, b in ((back.moves, on.moves), (fitted_back, fitted_on)))
     shift, turn = _similarity(points, seen - fitted, back.grain, weights)
     left, refitted = (_jitter(seen - fitted - more, back.grain, weights) for more in (0, shift + turn * points))
     share = np.interp((left - refitted) / (left + NOISE_PX), GAIN, (0, 1))

@@ -72,11 +72,11 @@ class PlanarLevel:
         return Normal(*normal)
 
     def moved(self, warp: Matrix, step: NDArray[np.float64]) -> Matrix:
-        warp = warp @ (increment(-step) if self.algorithm == "lk" else np.linalg.inv(increment(step)))
+        warp = warp @ (increment(-step) if self.algorithm == "lk" else cv2.invert(increment(step))[1])
         return np.asarray(warp / warp[2, 2])
 
     def settled(self, step: NDArray[np.float64]) -> bool:
-        return bool(np.abs(step).max() * self.template.to_pixels[0, 0] < SETTLED_PX)
+        return bool(max(map(abs, step.tolist())) * self.template.to_pixels[0, 0] < SETTLED_PX)
 
     def correlation(self, warp: Matrix, counted: Image | None = None) -> float:
         """Return how well the template's points match under `warp`, from -1 to 1. `counted` stands for the prior."""

@@ -104,8 +104,8 @@ def _fitted(
         if refit == REFITS:
             break
         for system, stiffness in ((across, stiff_across), (down, stiff_down)):
-            for a in range(system.shape[0]):
-                for b in range(system.shape[1]):
+            for a in range(len(system)):
+                for b in range(len(system) + 1):
                     system[a, b] = stiffness[a, b] * total / n
         for j in range(n):
             _add_row(across, down, j, counted[j], flow[j], x, y[j])

@@ -98,7 +98,7 @@ def _at_nodes(flow: Array, weights: Array) -> NDArray[np.float32]:
 
 @lru_cache
 def _averages(cells: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Return two matrices from a line of cells to its nodes: for the two cells beside each, and for all that are near."""
+    """Return two matrices from a line of cells to its nodes: for the two beside each, and for all that are near."""
     padded = np.pad(np.eye(cells, dtype=np.float32), [(1, 1), (0, 0)], "edge")
     near = (padded[1:] + padded[:-1]) / 2
     return near, np.asarray(cv2.GaussianBlur(near, (1, 0), WIDE_SPREAD_CELLS))

@@ -21,9 +21,9 @@ def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, consensus:
     geometry = consensus.geometry
     shape, votes = geometry.regions[::-1], frame.votes
     centres = geometry.region_centres.view(np.float64).reshape(*shape, 2)
-    flow = cv2.perspectiveTransform(centres + votes.moves.view(np.float64).reshape(centres.shape), np.linalg.inv(warp))
+    flow = cv2.perspectiveTransform(centres + votes.moves.view(np.float64).reshape(centres.shape), cv2.invert(warp)[1])
     flow, weights = flow - centres, (votes.weights * trust).reshape(shape) + 1e-6
-    size = np.average(np.linalg.norm(flow, axis=-1), weights=weights)
+    size = np.vdot(np.abs(flow.view(np.complex128)), weights) / weights.sum()
     before, consensus.misfit = consensus.misfit, flow * votes.weights.reshape(*shape, 1)
     if size < STRONG or votes.weights.mean() < LEAST_VOTES or persists(consensus.misfit, before):
         return None

@@ -8,6 +8,7 @@ Changes between frames are compared throughout, since steady parallax has none.
 from functools import cached_property
 from math import degrees
 
+import cv2
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import NDArray
@@ -40,7 +41,8 @@ class Optics:
     @property
     def readout(self) -> float | None:
         """The time from the first row to the last as a share of a frame's, if a rolling shutter was found."""
-        return float(2 * np.abs([self._delay.real, self._delay.imag]) @ self.geometry.extent) or None
+        across, down = self.geometry.extent
+        return 2 * (abs(self._delay.real) * across + abs(self._delay.imag) * down) or None
 
     def learn(self, shot: Shot, first_unplanned: int) -> None:
         """Look for whatever is not yet known."""
@@ -52,8 +54,8 @@ class Optics:
 
     def lean(self, number: int, speed: Array) -> NDArray[np.float32]:
         """Return where to sample each node so that all rows show one moment, given the camera's move in a frame."""
-        times = self.geometry.nodes @ [self._delay.real, self._delay.imag]
-        return np.asarray(-self._share(number, self._delay_from) * times[..., None] * speed, np.float32)
+        times = np.array([self._delay.real, self._delay.imag]) * self._share(number, self._delay_from)
+        return np.asarray(cv2.transform(self.geometry.nodes, -speed[:, None] * times), np.float32)
 
     def bend(self, number: int, shift: Array) -> NDArray[np.float32]:
         """Return what the lens adds at each node to a homography that moves the centre by `shift`."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.core.geometry import PX
+from stabilize.core.geometry import PX, Geometry
 from stabilize.core.rates import USUAL_FPS
 from stabilize.motion.tracks import INVERSIONS, Floats
 from stabilize.path.correction import Array, Basis
@@ -44,7 +44,11 @@ def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int) -
         share = min(_shutter_share(near, strayed[few] - near), _lasting_share(stiff, smoothed))
         both = geometry.at_nodes(np.concatenate([_mixed(shares, near), -smoothed], axis=-1) * np.float32(share))
         field += both[..., :2]
-        rows = _without_rows(shot, index, both[..., 2:], optics, number, share)
+        rows, centre = both[..., 2:].copy(), np.zeros(2)
+        if optics.readout or optics.lens:
+            centre, speed = _camera(shot, index, start, wide)
+            rows += optics.lean(number, speed)
+        rows = _inverted(rows, geometry) - optics.bend(number, -share * centre)  # The planner adds the lens's part.
     field = limited(field, float(np.sqrt(shaken[first : last + 1].mean())), PX)
     x = nodes[0, :, 0]
     widening = (field[..., 0] @ x).sum() / len(field) / (x @ x)
@@ -60,18 +64,21 @@ def _mixed(shares: Array, fields: Floats) -> Floats:
     return np.asarray(shares.astype(np.float32) @ fields.reshape(len(shares), -1)).reshape(fields.shape[1:])
 
 
-def _without_rows(shot: Shot, index: int, onward: Floats, optics: Optics, number: int, share: float) -> Floats:
-    """Return where to sample each node, given where the rows' smoothing takes it. The lean of a pan goes too."""
-    rows, centre = onward, np.zeros(2)
-    if optics.readout or optics.lens:
-        start, end, wide = window(shot, index, ROWS_SMOOTH_S)
-        track = np.subtract(*shot.follow(index, np.zeros((1, 2)), start, end))[:, 0]
-        speed = -wide @ np.gradient(track, axis=0) / np.mean(shot.gaps_s[start:end] * shot.fps)
-        rows, centre = onward + optics.lean(number, speed), wide @ track
-    onward = np.ascontiguousarray(rows)
+def _camera(shot: Shot, index: int, first: int, shares: Array) -> tuple[Array, Array]:
+    """Return where the transforms alone take the centre on average over a window, and its move in a usual frame."""
+    last = first + len(shares) - 1
+    track = np.subtract(*shot.follow(index, np.zeros((1, 2)), first, last))[:, 0]
+    steps = track[1:] - track[:-1]
+    speeds = np.concatenate([steps[:1], (steps[1:] + steps[:-1]) / 2, steps[-1:]])
+    return shares @ track, -shares @ speeds * len(steps) / ((shot.times_s[last] - shot.times_s[first]) * shot.fps)
+
+
+def _inverted(onward: Floats, geometry: Geometry) -> Floats:
+    """Turn a field at the corrected points into one at the nodes of the source."""
+    field = onward
     for _ in range(INVERSIONS):
-        rows = shot.geometry.sample(onward, shot.geometry.nodes + rows)
-    return rows - optics.bend(number, -share * centre)  # The planner adds all of the lens's part.
+        field = geometry.sample(onward, geometry.nodes + field)
+    return field
 
 
 def _shutter_share(rows: Floats, rest: Floats) -> float:
