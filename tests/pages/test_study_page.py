@@ -9,6 +9,9 @@ from stabilize.pages.votes import QUESTIONS
 from tests.pages.marked import HOSTILE_NAME, read_mark
 from tests.pages.screen import PHONE, cut_off, pictures, wait
 
+# The page seeks into the last frame once the clip has ended.
+AT_REST = "player.video.paused && player.frame === 4 && player.video.currentTime < 0.45 && !player.video.seeking"
+
 
 def begin(tab, study):
     tab.goto((study / PAGE).as_uri())
@@ -17,7 +20,7 @@ def begin(tab, study):
 
 def on_screen(tab):
     """Let the clip play out, and return the colours in its places."""
-    wait(tab, "player.video.ended")
+    wait(tab, AT_REST)
     marks = list(map(read_mark, pictures(tab, "#tiles canvas")))
     assert marks[0] == ("yellow", 4) and {frame for _, frame in marks} == {4}
     return [colour for colour, _ in marks[1:]]
@@ -65,12 +68,13 @@ def test_what_a_participant_chooses_on_screen_is_what_the_report_counts(tab, stu
     assert winners == {"stability": [HOSTILE_NAME], "quality": ["first-method"], "cropping": [None]}
 
 
-def test_pause_and_replay(tab, study):
+@pytest.mark.parametrize("button", ["#replay", "#play"])
+def test_a_clip_that_has_ended_plays_again_and_pauses(tab, study, button):
     begin(tab, study)
     on_screen(tab)
-    tab.evaluate("player.video.playbackRate = 0.0625")
-    tab.click("#replay")
-    wait(tab, "!player.video.paused && player.video.currentTime < 0.3")
+    tab.evaluate("player.video.playbackRate = 0")  # or it could end again before the next click
+    tab.click(button)
+    wait(tab, "!player.video.paused && player.video.currentTime < 0.1")
     tab.click("#play")
     wait(tab, "player.video.paused && !player.video.ended && byId('play').textContent === 'Play'")
 

@@ -36,9 +36,8 @@ class Player {
     video.onpause = () => {
       if (loops && video.ended) return this.play(); // The `loop` attribute would also jump back from a step to the end.
       byId("play").textContent = "Play";
-      // The clock stops near the picture on screen, not on it: seeking makes the two agree.
-      if (!video.ended) this.seek(this.frame);
-      refresh();
+      // The clock stops near the picture on screen, not on it, and a busy browser drops even the last frames.
+      this.seek(this.frame); // Seeking makes the two agree.
     };
     video.onerror = () => (byId("problem").hidden = false);
     byId("play").onclick = () => this.toggle();
@@ -69,6 +68,7 @@ class Player {
   }
 
   play() {
+    if (this.frame === this.times.length - 1) this.seek(0);
     this.video.play().catch(() => {}); // Refused when a pause or another clip comes first; onerror reports the rest.
   }
 
