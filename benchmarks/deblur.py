@@ -76,7 +76,7 @@ def classical(
     evidence: np.ndarray, *, power: float, tolerance: float, eagerness: float, least: float = 0
 ) -> np.ndarray:
     """Weight each band by its strength (Delbracio and Sapiro 2015), less where the blur-matched donor misfits."""
-    pooled, noise = gaussian_filter(evidence, (0, 0, 1, 1)), 1e-5
+    pooled, noise = gaussian_filter(evidence, (0, 0, 0.8, 0.8)), 1e-5
     own, other = pooled[:1, :BANDS] + noise / BANDS, pooled[:, BANDS : 2 * BANDS] + noise / BANDS
     misfit = pooled[:, 3 * BANDS + 1, None] / (noise + own.mean(1, keepdims=True))
     odds = eagerness * (other / own - least).clip(0, 1e3) ** power * np.exp(-misfit / tolerance) * evidence[:, -1:]
@@ -95,8 +95,8 @@ def rivals() -> dict[str, Mixer]:
         untrained = store.save(Path(folder), Deblurrer(), replace(header, provenance={}))
         return {
             "untrained": frozen_deblurrer.load_deblurrer(untrained),
-            "classical": partial(classical, power=4, tolerance=0.1, eagerness=3),
-            "classical, keeping the grain": partial(classical, power=3, tolerance=0.1, eagerness=5, least=0.7),
+            "classical": partial(classical, power=3, tolerance=0.06, eagerness=3),
+            "classical, keeping the grain": partial(classical, power=2, tolerance=0.1, eagerness=10, least=0.7),
         }
 
 

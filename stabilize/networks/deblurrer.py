@@ -15,7 +15,7 @@ from stabilize.networks.deblurrer_cells import BANDS, DONORS, EVIDENCE, MISFITS,
 FAINT = 3e-4  # of the range: anything fainter is rounding
 USUAL_LOG, LOG_SPREAD = -11.0, 3.0  # of a power
 MOST_STRENGTH = 1.08  # of a band, over its strength in the sharpest frame: resampling takes about that from a donor
-MOST_MISFIT, SLIGHT_MISFIT = 0.3, 1e-4  # a share of the frame's coarse power, and a power: they halve the shares
+MOST_MISFIT, SLIGHT_MISFIT = 2.0, 3e-4  # a share of the frame's coarse power, and a power: they halve the shares
 SHUT = 12.0  # taken from the score of a donor that does not hold the place
 
 
@@ -29,7 +29,7 @@ class Deblurrer(nn.Module):
         self.stem, self.squeeze = nn.Conv2d(EVIDENCE, width, 1), nn.Conv2d(width, slim, 1)
         self.down = nn.Conv2d(slim, width, 3, 2, 1)
         self.others = nn.ModuleList(nn.Conv2d(width, width, 1) for _ in range(2))
-        self.wide = nn.ModuleList(nn.Conv2d(width, width, 3, padding=step, dilation=step) for step in (1, 3))
+        self.wide = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(2))
         self.up, self.near = nn.Conv2d(width, slim, 1), nn.Conv2d(slim, width, 3, padding=1)
         self.last, self.head = nn.Conv2d(width, width, 1), nn.Conv2d(width, 2 * OFFERS, 1)
         self.liking = nn.Parameter(torch.ones(BANDS, 1, 1))  # for a donor that is stronger than the frame
@@ -57,7 +57,7 @@ class Deblurrer(nn.Module):
 def features(evidence: Tensor) -> Tensor:
     """Return the frame's powers as logarithms of about unit size, and the other powers as ratios to them."""
     both, apart, misfits, moves, inside = evidence.split((2 * BANDS, BANDS, MISFITS, 2, 1), 1)
-    own, other = _log(F.avg_pool2d(both, 3, 1, 1)).split(BANDS, 1)
+    own, other = _log(both).split(BANDS, 1)
     usual = own.mean(1, keepdim=True)
     levels = (torch.cat((own, _log(moves)), 1) - USUAL_LOG) / LOG_SPREAD
     return torch.cat((other - own, (_log(apart) - own) / 2, (_log(misfits) - usual) / 2, levels, inside), 1)
@@ -81,8 +81,8 @@ def _explained(evidence: Tensor) -> Tensor:
     A small, fast subject is too rare to weigh in training, and would be dimmed by donors that do not show it.
     """
     coarse = F.avg_pool2d(evidence[:, BANDS - 2 : BANDS].sum(1, keepdim=True), 3, 1, 1)
-    ratio = evidence[:, 3 * BANDS + 1 : 3 * BANDS + 2] / (MOST_MISFIT * coarse + SLIGHT_MISFIT)
-    return 1 / (1 + ratio * ratio)
+    ratio = evidence[:, 3 * BANDS + 2 : 3 * BANDS + 3] / (MOST_MISFIT * coarse + SLIGHT_MISFIT)
+    return 1 / (1 + ratio.square().square())
 
 
 def _log(powers: Tensor) -> Tensor:

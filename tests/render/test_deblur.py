@@ -108,6 +108,12 @@ def test_a_pull_of_focus_stays_even_in_a_shaking_hand():
     assert changed([cv2.GaussianBlur(picture, (0, 0), 0.3 + 0.25 * n) for n, picture in enumerate(pictures)]) == []
 
 
+def test_softness_too_slight_to_see_stays():
+    pictures = filmed(SCENE, PATH.round())
+    pictures[SOFT] = cv2.addWeighted(pictures[SOFT], 0.94, streaked(pictures[SOFT]), 0.06, 0)
+    assert changed(pictures) == []
+
+
 def test_softness_on_a_tripod_stays():
     assert changed(pulse(filmed(SCENE, 0 * PATH))) == []
 
@@ -198,7 +204,7 @@ def test_every_plane_is_restored_at_its_own_size_and_depth(layout):
 def test_the_grain_of_a_large_frame_stays():
     layout, scene, random = Layout(6 * WIDTH, 6 * HEIGHT, "gray"), SCENE.copy(), np.random.default_rng(0)
     scene[:150] = 120 + (scene[:150].astype(int) - 128) // 24  # too faint to hide grain
-    moves = np.array([[0, 0], [3, -2], [-2, 1], [1, 2]])
+    moves = np.array([[0, 0], [3, -2], [-2, 1]])
     planes = (Format(layout).frame(one).planes[0] for one in pulse(filmed(scene, moves), (0,)))
     soft, *donors = (Frame((np.uint8(np.clip(one + random.normal(0.5, 3, one.shape), 0, 255)),), 0) for one in planes)
     priors = [np.full((2, 2, 2), -move / (WIDTH, HEIGHT), np.float32) for move in moves[1:]]

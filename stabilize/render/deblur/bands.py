@@ -14,11 +14,15 @@ from stabilize.networks.deblurrer_cells import BANDS, CELL_PX, DIRECTIONS
 
 RIM_PX = 2  # as far as a band's filter reaches
 BINOMIAL = np.array([0.25, 0.5, 0.25], np.float32)
-LIGHT_SIGMA_CELLS = 2.0  # what is smoother than this is lighting
+LIGHT_SIGMA_CELLS = 1.0  # what is smoother than this is lighting
+POWER_ROWS = (1, 3, 4, 6)  # of a cell, that stand for all of it: even and odd ones, for the sake of the finest bands
 STRAIGHT, DIAGONAL = np.float32(1 / 8), np.float32(1 / 16)  # with these, four directions add up to the binomial's loss
 
 Levels = NDArray[np.float32]
-"""(pictures, 5, height + 2 * RIM_PX, width + 2 * RIM_PX): ever smoother copies of a frame, and then of each donor."""
+"""(pictures, 5, height + 2 * RIM_PX, width + 2 * RIM_PX): ever smoother copies of each picture.
+
+The pictures are a frame, and then each aligned donor less the frame.
+"""
 
 
 def levels_of(pictures: list[Image]) -> Levels:
@@ -72,33 +76,26 @@ def powers(levels: Levels) -> NDArray[np.float32]:
     """Return (donors, 3, BANDS, rows, columns): each cell's mean square of the frame, a donor, and their difference."""
     donors, height, width = len(levels) - 1, levels.shape[2] - 2 * RIM_PX, levels.shape[3] - 2 * RIM_PX
     found = np.empty((donors, 3, BANDS, height // CELL_PX, width // CELL_PX), np.float32)
-    own, other = np.empty((BANDS, width), np.float32), np.empty((BANDS, width), np.float32)
-    sums = np.zeros((donors, 3, BANDS, width), np.float32)
-    for y in range(height):
-        _row(levels[0], y, own)
-        for n in range(donors):
-            _row(levels[n + 1], y, other)
-            for band in range(BANDS):
-                a, b, first, second, apart = (
-                    own[band],
-                    other[band],
-                    sums[n, 0, band],
-                    sums[n, 1, band],
-                    sums[n, 2, band],
-                )
+    lines, sums = np.empty((donors + 1, BANDS, width), np.float32), np.empty((donors, 3, BANDS, width), np.float32)
+    for row in range(height // CELL_PX):
+        sums.fill(0)
+        for y in POWER_ROWS:
+            for n in range(donors + 1):
+                _row(levels[n], row * CELL_PX + y, lines[n])
+            for n, band in np.ndindex(donors, BANDS):
+                a, b = lines[0, band], lines[n + 1, band]
+                first, second, apart = sums[n, 0, band], sums[n, 1, band], sums[n, 2, band]
                 for x in range(width):
                     first[x] += a[x] * a[x]
-                    second[x] += b[x] * b[x]
-                    apart[x] += (a[x] - b[x]) * (a[x] - b[x])
-        if y % CELL_PX == CELL_PX - 1:
-            for n, kind, band in np.ndindex(donors, 3, BANDS):
-                line, out = sums[n, kind, band], found[n, kind, band, y // CELL_PX]
-                for column in range(len(out)):
-                    total = np.float32(0)
-                    for x in range(CELL_PX):
-                        total += line[np.uint64(column * CELL_PX + x)]
-                    out[column] = total * np.float32(1 / CELL_PX**2)
-                line.fill(0)
+                    second[x] += (a[x] + b[x]) * (a[x] + b[x])
+                    apart[x] += b[x] * b[x]
+        for n, kind, band in np.ndindex(donors, 3, BANDS):
+            line, out = sums[n, kind, band], found[n, kind, band, row]
+            for column in range(len(out)):
+                total = np.float32(0)
+                for x in range(CELL_PX):
+                    total += line[np.uint64(column * CELL_PX + x)]
+                out[column] = total * np.float32(1 / (CELL_PX * len(POWER_ROWS)))
     return found
 
 
@@ -108,7 +105,7 @@ def mixed(levels: Levels, shares: NDArray[np.float32]) -> Image:
     donors, _, rows, columns = shares.shape
     height, width = rows * CELL_PX, columns * CELL_PX
     gained = np.zeros((height, width), np.float32)
-    own, other = np.empty((BANDS, width), np.float32), np.empty((BANDS, width), np.float32)
+    offers = np.empty((BANDS, width), np.float32)
     lines = np.empty((2, donors, BANDS, width), np.float32)  # the two rows of cells around a row, at its width
     ready = -1
     for y in range(height):
@@ -118,14 +115,13 @@ def mixed(levels: Levels, shares: NDArray[np.float32]) -> Image:
             ready += 1
             for n, band in np.ndindex(donors, BANDS):
                 _widen(shares[n, band, ready], lines[ready % 2, n, band])
-        _row(levels[0], y, own)
         out = gained[y]
         for n in range(donors):
-            _row(levels[n + 1], y, other)
+            _row(levels[n + 1], y, offers)
             for band in range(BANDS):
-                a, b, upper, lower = own[band], other[band], lines[above % 2, n, band], lines[below % 2, n, band]
+                offer, upper, lower = offers[band], lines[above % 2, n, band], lines[below % 2, n, band]
                 for x in range(width):
-                    out[x] += (upper[x] + (lower[x] - upper[x]) * down) * (b[x] - a[x])
+                    out[x] += (upper[x] + (lower[x] - upper[x]) * down) * offer[x]
     return gained
 
 

@@ -4,7 +4,7 @@ The network works on a picture of at most `WORK_PX`. What is finer than that pic
 shares of its finest bands.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
@@ -19,13 +19,13 @@ from stabilize.networks.deblurrer_cells import BANDS, CELL_PX, DIRECTIONS, DONOR
 from stabilize.networks.frozen_deblurrer import Mixer
 from stabilize.path.plan import MAX_GAIN
 from stabilize.render.deblur import bands
-from stabilize.render.deblur.align import Shift, aligned, covered, warped
+from stabilize.render.deblur.align import HALVED_CELL_PX, Shift, aligned, cell_means, covered, halved, warped
 from stabilize.render.deblur.evidence import evidence
 
 WORK_PX = 720  # the long side; a larger frame is halved until it fits
 LEAST_SIDE_PX = 64  # of that picture, for dense flow
 TILES = (12, 12)  # in which a donor's edges are compared with the frame's
-SHARPER = (1.02, 1.14)  # ratios of their strengths, between which the donors come in: a slight gain is not worth a risk
+SHARPER = (1.04, 1.12)  # ratios of their strengths, between which the donors come in: a slight gain is not worth a risk
 CLEARLY_FINER = 0.5  # how much more fine detail than the frame a donor must have, to give all of it
 LEAST_SPREAD = 0.1  # of the range: the standard deviation that a faint picture is raised to
 
@@ -42,26 +42,22 @@ def restored(frame: Frame, donors: Sequence[tuple[Frame, Shift]], layout: Layout
     """Return a frame with the detail of its donors, each of which comes with the measured motion to it."""
     size, grey = work_size(layout), replace(layout, family="gray")
     lit = 1 if layout.family == "rgb" else 0
-    own, *others = (small_luma(one, layout, size) for one in (frame, *(donor for donor, _ in donors)))
     priors, black = [prior for _, prior in donors], layout.black[lit] / layout.peak
-    gains, sharper = zip(
-        *(_compared(own - black, a - black, b) for a, b in zip(others, priors, strict=True)), strict=True
-    )
+    own, *others = (small_luma(one, layout, size) for one in (frame, *(donor for donor, _ in donors)))
+    gains, sharper = zip(*_compared(own, others, priors, black), strict=True)
     worth = float(np.interp(max(sharper), SHARPER, (0, 1)))
     if not worth:
         return frame
+    own = halved(own)
     mean, spread = (float(value[0, 0]) for value in cv2.meanStdDev(own))
     stretch = min(max(LEAST_SPREAD / (spread + 1e-9), 1.0), 2.0 ** (layout.depth - 7))
 
-    def centred(picture: Image) -> Image:
-        return np.asarray((picture - mean) * stretch + 0.5)
-
-    def reduced(plane: Plane) -> Image:
-        return centred(small_luma(Frame((plane,), 0), grey, size))
+    def centred(picture: Image, gain: float = 1.0) -> Image:
+        return np.asarray(picture * (gain * stretch) + ((black * (1 - gain) - mean) * stretch + 0.5), np.float32)
 
     own = centred(own)
     alignments = [
-        aligned(own, centred((other - black) * gain + black), prior)
+        aligned(own, warped(centred(halved(other), gain), prior), prior)
         for other, gain, prior in zip(others, gains, priors, strict=True)
     ]
     # The network takes a fixed number of donors, so the best stand in for any that are missing.
@@ -74,8 +70,12 @@ def restored(frame: Frame, donors: Sequence[tuple[Frame, Shift]], layout: Layout
         ]
         return [frame.planes[index], *(planes[n] for n in order)]
 
+    def levels_of(sources: list[Plane]) -> bands.Levels:
+        first, *rest = (small_luma(Frame((plane,), 0), grey, size) for plane in sources)
+        return bands.levels_of([first * stretch, *(cv2.addWeighted(one, stretch, first, -stretch, 0) for one in rest)])
+
     lit_planes = laid(lit)
-    lit_levels = bands.levels_of([own, *map(reduced, lit_planes[1:])])
+    lit_levels = levels_of(lit_planes)
     shares = worth * mixer(evidence(lit_levels, [alignments[n] for n in order]))
     finest = shares[:, :DIRECTIONS].mean(1)
     finest /= np.maximum(finest.sum(0), 1)  # The network has not seen these planes, so they are only averaged.
@@ -83,7 +83,7 @@ def restored(frame: Frame, donors: Sequence[tuple[Frame, Shift]], layout: Layout
         finest *= _above_grain(lit_planes, max(round(layout.width / size[0] / 2), 1), finest.shape[:0:-1])
     misfits = (alignments[n].misfit for n in order)
     kept = sum(
-        one * _enlarged(share, CELL_PX // 2, one.shape) for one, share in zip(misfits, shares[:, -1], strict=True)
+        one * _enlarged(share, HALVED_CELL_PX, one.shape) for one, share in zip(misfits, shares[:, -1], strict=True)
     )
     kept = cv2.resize(kept, size)
     planes = list(frame.planes)
@@ -92,28 +92,38 @@ def restored(frame: Frame, donors: Sequence[tuple[Frame, Shift]], layout: Layout
             planes[index] = _colour(laid(index), finest, layout.peak)
             continue
         sources = lit_planes if index == lit else laid(index)
-        levels = lit_levels if index == lit else bands.levels_of(list(map(reduced, sources)))
+        levels = lit_levels if index == lit else levels_of(sources)
         gained = bands.mixed(levels, np.ascontiguousarray(shares[:, :BANDS]))[: size[1], : size[0]] + kept
         planes[index] = _brightness(sources, levels, gained, finest, layout.peak / stretch, layout.peak)
     return replace(frame, planes=tuple(planes))
 
 
-def _compared(frame: Image, donor: Image, prior: Shift) -> tuple[float, float]:
-    """Return the gain that gives a donor the frame's exposure, and how much stronger its edges then are in most places.
+def _compared(
+    frame: Image, donors: Sequence[Image], priors: Sequence[Shift], black: float
+) -> Iterator[tuple[float, float]]:
+    """Yield the gain that gives a donor the frame's exposure, and how much stronger its edges then are in most places.
 
-    Thumbnails also lose detail when the light dims, a rolling shutter stretches the picture, or a subject moves fast.
+    Thumbnails also lose detail when the light dims, or a subject moves fast.
     """
 
-    def tiles(picture: Image) -> Image:
-        return cv2.resize(np.abs(picture), TILES, interpolation=cv2.INTER_AREA)[shared] + 1e-6
+    def cells(picture: Image) -> list[Image]:
+        edges = np.abs(cv2.Laplacian(cv2.GaussianBlur(picture, (3, 3), 0), -1))
+        return [cell_means(halved(picture)) - black, cell_means(halved(edges))]
 
-    shared, pictures = covered(prior, *TILES) == 1, (frame, warped(donor, prior, crispness=NEUTRAL))
-    if not shared.any():
-        return 1.0, 0.0
-    own_light, light = (float(tiles(one).sum()) for one in pictures)
-    own, edges = (tiles(cv2.Laplacian(cv2.GaussianBlur(one, (3, 3), 0), -1)) for one in pictures)
-    gain = min(max(own_light / light, 1 / MAX_GAIN), MAX_GAIN)
-    return gain, gain * float(np.median((edges / own)[own + edges >= np.median(own + edges)]))
+    def tiles(maps: list[Image]) -> Image:
+        return np.abs(cv2.resize(cv2.merge(maps), TILES, interpolation=cv2.INTER_AREA)) + 1e-6
+
+    own_tiles = tiles(cells(frame))
+    for donor, prior in zip(donors, priors, strict=True):
+        shared = covered(prior, *TILES) == 1
+        if not shared.any():
+            yield 1.0, 0.0
+            continue
+        # Edges are measured before they are moved, since resampling would weaken them.
+        light, edges = tiles([warped(one, prior, crispness=NEUTRAL) for one in cells(donor)])[shared].T
+        own_light, own = own_tiles[shared].T
+        gain = min(max(float(own_light.sum() / light.sum()), 1 / MAX_GAIN), MAX_GAIN)
+        yield gain, gain * float(np.median((edges / own)[own + edges >= np.median(own + edges)]))
 
 
 def _above_grain(sources: list[Plane], step_px: int, cells: tuple[int, ...]) -> Image:
@@ -122,7 +132,7 @@ def _above_grain(sources: list[Plane], step_px: int, cells: tuple[int, ...]) -> 
     Reducing a picture hides its grain from the network, and averaging the donors would smooth that away.
     """
     edges = (np.abs(cv2.Laplacian(np.float32(plane[::step_px, ::step_px]), -1)) for plane in sources)
-    own, *others = (cv2.blur(cv2.resize(cv2.blur(one, (2 * CELL_PX,) * 2), cells), (3, 3)) + 1e-3 for one in edges)
+    own, *others = (cv2.resize(cv2.blur(one, (2 * CELL_PX,) * 2), cells) + 1e-3 for one in edges)
     return np.asarray(np.clip((np.array(others) / own - 1) / CLEARLY_FINER, 0, 1))
 
 
@@ -135,8 +145,8 @@ def _brightness(
         return cv2.add(sources[0], gained * scale, dtype=cv2.CV_8U if peak < 256 else cv2.CV_16U).clip(0, peak)
     small = levels[:, 0, bands.RIM_PX : bands.RIM_PX + height, bands.RIM_PX : bands.RIM_PX + width]
     spread = [_enlarged(share, CELL_PX, gained.shape) for share in finest]
-    for share, donor in zip(spread, small[1:], strict=True):
-        gained -= share * (donor - small[0])  # which `_blended` will add
+    for share, difference in zip(spread, small[1:], strict=True):
+        gained -= share * difference  # which `_blended` will add
     return _blended(sources, spread, gained * scale, peak)
 
 

@@ -55,7 +55,7 @@ def _stretch(motions: Iterable[Motion], geometry: Geometry, reach: int) -> Itera
     def groups() -> Iterator[tuple[int, Look, list[Motion]]]:
         number = 0
         for motion, followers in with_followers(motions, lambda motion: motion.kind in ("repeat", "hidden")):
-            yield number, look(motion, geometry), followers
+            yield number, look(motion), followers
             number += 1 + len(followers)
 
     coming, span = groups(), 2 * reach

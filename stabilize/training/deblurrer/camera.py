@@ -151,7 +151,7 @@ def _path(length_px: float, heading: float, random: Generator) -> NDArray[np.flo
     """Return the poses (x, y, turn) within an exposure: a curve, whose length differs over the picture."""
     count = min(int(length_px) + 2, MOST_MOMENTS)
     along = (np.arange(count)[:, None] + 0.5) / count - 0.5
-    speed = np.array([np.cos(heading), np.sin(heading), random.normal(0, 0.5 / SIDE_PX)])
+    speed = np.array([np.cos(heading), np.sin(heading), random.normal(0, 1 / SIDE_PX)])
     poses = length_px * (along * speed + along**2 * random.normal(0, 0.5, 3) * (1, 1, 0))
     return np.asarray(poses - poses.mean(0))
 

@@ -124,11 +124,13 @@ def batch_of(bank: Bank, device: torch.device) -> Batch:
 
 def _prepared(frame: Image, truth: Image, burst: camera.Burst) -> list[Tensor]:
     pairs = zip(burst.donors, burst.priors, strict=True)
-    alignments = [align.aligned(frame, donor, prior) for donor, prior in pairs]
-    donors = [align.warped(donor, found.shift) for donor, found in zip(burst.donors, alignments, strict=True)]
-    described = features(torch.from_numpy(evidence(bands.levels_of([frame, *donors]), alignments)))
+    own = align.halved(frame)
+    alignments = [align.aligned(own, align.warped(align.halved(donor), prior), prior) for donor, prior in pairs]
+    laid = [align.warped(donor, found.shift) for donor, found in zip(burst.donors, alignments, strict=True)]
+    differences = np.array(laid) - frame
+    described = features(torch.from_numpy(evidence(bands.levels_of([frame, *differences]), alignments)))
     misfits = np.array([found.misfit for found in alignments])
-    return [*map(torch.from_numpy, (frame, truth, np.array(donors) - frame, misfits)), described]
+    return [*map(torch.from_numpy, (frame, truth, differences, misfits)), described]
 
 
 def _place(tile: Image, random: Generator) -> Image:

@@ -25,10 +25,10 @@ from stabilize.training.task import Config, Task, Validation
 RECONSTRUCTION = {"pixels": 1.0, "gradient": 1.0, "harm": 2.0}
 SHARPNESS = RECONSTRUCTION | {"perceptual": 2.0, "image_gan": 0.05}
 STEADINESS = SHARPNESS | {"temporal": 1.0, "temporal_gan": 0.05}
-RECIPES = ((20_000, 8, 3e-3, RECONSTRUCTION), (1000, 4, 3e-4, SHARPNESS), (600, 2, 2e-4, STEADINESS))
+RECIPES = ((20_000, 6, 3e-3, RECONSTRUCTION), (1000, 4, 3e-4, SHARPNESS), (600, 2, 2e-4, STEADINESS))
 """Each stage's steps, batch, rate and the weights of its losses."""
-CROP_PX = 80
-STEPS_A_BURST, MOST_BURSTS = 2, 4000  # a burst takes 1.3 MB
+CROP_PX = 112
+STEPS_A_BURST, MOST_BURSTS = 2, 4000  # a burst takes 0.6 MB
 HELD_OUT_SEED, MOST_HELD_OUT = 1_000_003, 48
 SHOWN = 6
 SLIGHT = 0.004  # of the range: an error that nobody sees

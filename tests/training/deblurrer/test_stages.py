@@ -41,14 +41,14 @@ def test_the_shipped_weights_beat_untrained_ones_by_a_decibel():
 
 @torch.no_grad()
 def test_training_mixes_bands_as_run_does():
-    pictures = np.random.default_rng(0).random((4, 24, 24), np.float32)
-    offers = torch.from_numpy(bands.split(bands.levels_of(list(pictures[1:] - pictures[0]))))
-    features, network = torch.randn(3, deblurrer_cells.EVIDENCE, 6, 6), Deblurrer()
+    donors, side = deblurrer_cells.DONORS, 6 * deblurrer_cells.CELL_PX
+    pictures = np.random.default_rng(0).random((1 + donors, side, side), np.float32)
+    offers = torch.from_numpy(bands.split(bands.levels_of(list(pictures[1:]))))
+    features, network = torch.randn(donors, deblurrer_cells.EVIDENCE, 6, 6), Deblurrer()
     features[:, -1] = 1
     expected = bands.mixed(bands.levels_of(list(pictures)), network.shares(features)[:, :-1].contiguous().numpy())
-    found = stages.restored(
-        network, data.Batch(torch.zeros(1, 1, 24, 24), None, offers, torch.zeros(3, 12, 12), features)
-    )
+    misfits = torch.zeros(donors, side // 2, side // 2)
+    found = stages.restored(network, data.Batch(torch.zeros(1, 1, side, side), None, offers, misfits, features))
     assert np.abs(found[0, 0].numpy() - expected).max() < 1e-5 < np.abs(expected).mean()
 
 
