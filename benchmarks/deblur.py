@@ -96,7 +96,7 @@ def rivals() -> dict[str, Mixer]:
         return {
             "untrained": frozen_deblurrer.load_deblurrer(untrained),
             "classical": partial(classical, power=3, tolerance=0.06, eagerness=3),
-            "classical, keeping the grain": partial(classical, power=2, tolerance=0.1, eagerness=10, least=0.7),
+            "classical, keeping the grain": partial(classical, power=2, tolerance=0.1, eagerness=10, least=0.9),
         }
 
 
