@@ -15,7 +15,10 @@ publish() {
 }
 
 stabilizer() {
-    stabilize train --stage 1 --init none --photos $PHOTOS --steps 1200 --batch 3 --rate 6e-3 --set patch=128 -o $RUNS
+    : "${FLOW_CLIPS:?set it to a folder that holds the clips which weights/README.md describes}"
+    stabilize dgp "$FLOW_CLIPS" -o $RUNS/pairs
+    stabilize train --stage 1 --init none --photos $PHOTOS --data $RUNS/pairs --steps 10000 --batch 3 --rate 6e-3 \
+        --set patch=128 --set reconstruction=1 -o $RUNS
     publish $RUNS/stage1 stabilizer
 }
 

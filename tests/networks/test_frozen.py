@@ -62,7 +62,7 @@ def test_the_shipped_weights_beat_untrained_ones_on_unseen_scenes():
     torch.manual_seed(0)
     with torch.no_grad():
         trained, untrained = (
-            (module.flow(first, second) - truth).norm(dim=1).median() for module in (frozen.load_module(), Stabilizer())
+            (module.flow(first, second) - truth).norm(dim=1).mean() for module in (frozen.load_module(), Stabilizer())
         )
     assert trained < untrained
 
