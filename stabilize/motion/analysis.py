@@ -144,6 +144,7 @@ def _arrays(geometry: Geometry) -> dict[str, tuple[str, tuple[int, ...]]]:
         "curve": field,
         "stamps": thumbnail,
         "subject": ("<f8", (3,)),
+        "focus": ("<f8", (2,)),
     }
 
 

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.kernels import kernel, weighted_median
@@ -27,7 +29,7 @@ GAIN = (0.1, 0.3)  # the shares of the jitter that a refit must save to count at
 
 
 def checked(links: Iterable[Link], geometry: Geometry) -> Iterator[Link]:
-    """Yield the links, those between two measured steps with their `jitter_px` and `missed_px`."""
+    """Yield the links, those between two measured steps with their `jitter_px`, `missed_px` and `focus`."""
     waiting: list[Link] = []
     for link, hidden in with_followers(links, lambda link: link.motion.kind == "hidden"):
         if waiting and waiting[0].motion.confidence and link.motion.confidence:
@@ -54,7 +56,8 @@ def _checked(link: Link, later: Link, geometry: Geometry) -> Link:
     jitter = np.array([_jitter(seen, back.grain, weights), left])
     # The planner counts accelerations as the camera's, which are opposite to the picture's.
     missed = -share * np.array([shift.real, shift.imag, turn.imag, turn.real])
-    return replace(link, motion=replace(link.motion, jitter_px=jitter, missed_px=missed))
+    focus = _focus(link.picture.thumbnail, geometry)
+    return replace(link, motion=replace(link.motion, jitter_px=jitter, missed_px=missed, focus=focus))
 
 
 def _fitted(motion: Motion, later: Motion, geometry: Geometry) -> Complex:
@@ -67,6 +70,12 @@ def _fitted(motion: Motion, later: Motion, geometry: Geometry) -> Complex:
             curve[:] = known
     where = tracks(points, 1, 0, 2, transforms, np.linalg.inv(transforms), curves, geometry.limit)[0]
     return np.asarray((where[::2] - points).astype(np.float64).view(np.complex128)[..., 0])
+
+
+def _focus(thumbnail: NDArray[np.uint8], geometry: Geometry) -> Array:
+    energy = np.square(cv2.Laplacian(thumbnail, cv2.CV_32F)) + np.float32(1e-6)
+    across, down = (energy.sum(axis=axis) for axis in (0, 1))
+    return np.array([np.linspace(-1, 1, len(line)) @ line / line.sum() for line in (across, down)]) * geometry.extent
 
 
 @lru_cache

@@ -33,6 +33,7 @@ class Motion:
     thumbnail: NDArray[np.uint8]  # brightness, at half of `Geometry.size`
     jitter_px: NDArray[np.float64] | None = None  # the regions' acceleration here: as it is, and less the transforms'
     missed_px: NDArray[np.float64] | None = None  # what the transforms miss of it: across, down, rotation and scale
+    focus: NDArray[np.float64] | None = None  # x and y of the middle of the picture's detail
     anchored: Matrix | None = None  # the transform again, measured so that a product of many does not drift
     residual: Field | None = None  # at `Geometry.nodes`: a point p was at transform(p + residual(p))
     subject: NDArray[np.float64] | None = None  # one that is followed: x, y, and 1 if those are exact or else 0

@@ -62,6 +62,11 @@ class Basis:
         """Return (points, 9): how far each parameter moves each point in its direction."""
         return np.asarray(jacobian(*points.T.copy(), *directions.T.copy()).T @ self.mixing.T)
 
+    def shifts_at(self, changes: Array, points: Array) -> Array:
+        """Return (count, 2): how far the scale and the shape in each of the changes (count, 9) move its own point."""
+        moves = (self.along(points, np.tile(direction, (len(points), 1))) for direction in np.eye(2))
+        return np.column_stack([(move * changes)[:, SCALE:ZOOM].sum(axis=1) for move in moves])
+
     def matrices(self, corrections: Array) -> Matrix:
         """Return (..., 3, 3) for (..., 9)."""
         matrices = increment(corrections @ self.mixing * PX)

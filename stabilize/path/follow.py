@@ -46,7 +46,9 @@ def with_subject(shot: Shot, local: Sequence[NDArray[np.float32] | None]) -> Sho
     shifts[last + 1 :] = shifts[1 : last + 1][-frames_in(TREND_S, shot.fps) :].mean(axis=0)
     transforms[:, :2, 2:] += shifts[..., None] * shares
     motions = [replace(motion, transform=one) for motion, one in zip(shot.motions, transforms, strict=True)]
-    motions[: last + 1] = [replace(one, confidence=1.0, jitter_px=None, missed_px=None) for one in motions[: last + 1]]
+    for n, one in enumerate(motions[: last + 1]):
+        focus = None if one.subject is None else one.subject[:2]
+        motions[n] = replace(one, confidence=1.0, jitter_px=None, missed_px=None, focus=focus)
     return Shot(motions, shot.geometry)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +15,7 @@ from stabilize.motion.shake import around
 from stabilize.motion.tracks import tracks
 from stabilize.path.correction import COUNT
 
+FOCUS_S = 0.07  # sigma of its smoothing
 GAP_NEIGHBOURS = 4  # each way
 GAP_DOUBT = 1.5  # times the shake of those neighbours, for a move to overrule a timestamp
 SLOWEST_FPS = 15.0  # a slower clip, such as a timelapse, is planned as if it played at this rate
@@ -45,6 +47,12 @@ class Shot:
             if motion.missed_px is not None:
                 row[: len(motion.missed_px)] = motion.missed_px
         return missed
+
+    @cached_property
+    def focus(self) -> NDArray[np.float64]:
+        """(frames, 2): the middle of the detail by which a viewer sees motion."""
+        found = np.array([np.zeros(2) if motion.focus is None else motion.focus for motion in self.motions])
+        return np.asarray(cv2.GaussianBlur(found, (1, 0), FOCUS_S * self.fps), np.float64)
 
     @cached_property
     def curves(self) -> NDArray[np.float32]:

@@ -108,7 +108,11 @@ def solve_path(
         if turns is not None:  # So large a turn would otherwise shrink the picture as well.
             size = 1 / PX - x[:, ZOOM]
             wanted[:, ROTATION], wanted[:, SCALE] = size * np.sin(turns), size * (np.cos(np.angle(similarity(x))) - 1)
-        return [-wanted, speeds * known, (change + missed) * counted]
+        change = (change + missed) * counted
+        # Where detail is off centre, a change of shape that had to be left moves it, and the shift makes up for that.
+        if not np.array_equal(x, start):
+            change[:, :2] += basis.shifts_at(change + accelerations(own), shot.focus[1:-1])
+        return [-wanted, speeds * known, change]
 
     start, free = np.tile(zoomed(options.zoom or 1), (length, 1)), np.ones((length, COUNT), bool)
     start[: len(settled)], free[: len(settled)] = settled, False
