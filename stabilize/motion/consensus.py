@@ -24,6 +24,7 @@ HYPOTHESES = 48
 REFITS = 2
 SPREAD = 9.0  # squared misses within this many medians still agree: parallax spreads them, one subject does not
 DOUBT, FORGIVENESS = 0.2, 0.06  # the share of a region's trust that a usual frame can take away, and give back
+EXCUSED = 0.5  # of the camera's own motion: a wide lens or near ground strays so far with it, and keeps its trust
 LEAST_TRUST = 0.05
 NO_SAY = 0.15  # of the most trusted region's trust
 CENTRE_TRUST = 0.5  # before anything is known: subjects are framed in the middle
@@ -70,10 +71,13 @@ class Consensus:
         """Return the warp with most support. `scene` says how likely each region is to show the background."""
         trust = self.trust * scene
         weight = trust * votes.weights + 1e-6
-        found = _best_similarity(self.points, votes.moves, votes.grain, weight, self.draws)
-        step, error, support, agreement = _refitted(self.design, self.mass, votes.moves, votes.grain, weight, *found)
+        moves, grain = votes.moves, votes.grain
+        miss, bound, speed = _best_similarity(self.points, moves, grain, weight, self.draws)
+        step, error, support, agreement = _refitted(self.design, self.mass, moves, grain, weight, miss, bound, speed)
         prior = trust * agreement * np.minimum(UNMATCHED_WEIGHT + 4 * votes.weights, 1)
         image = prior.reshape(self.geometry.regions[::-1]).astype(np.float32)
+        excused = (EXCUSED * speed) ** 2 + 1e-12
+        agreement = np.maximum(agreement, (excused / (excused + miss)) ** 2)
         return Verdict(increment(step), len(step), error, support, image, agreement)
 
     def say(self, scene: Array) -> Array:
@@ -120,7 +124,10 @@ def _best_similarity(
 def _refitted(
     design: Complex, mass: Array, moves: Complex, grain: Complex, weight: Array, miss: Array, bound: float, speed: float
 ) -> tuple[Array, float, float, Array]:
-    """Fit as many parameters as the votes that agree can fix. Return them, and the rest of a `Verdict`."""
+    """Fit as many parameters as the votes that agree can fix. Return them, and the rest of a `Verdict`.
+
+    The squared misses, which start as the similarity's, end as this fit's.
+    """
     agreement, normal, system = np.empty(len(miss)), np.empty((8, 9)), np.empty((8, 16))
     count, error = 8, 0.0
     for refit in range(REFITS + 1):

@@ -26,6 +26,7 @@ class Cells(NamedTuple):
     flow: Array  # (rows, columns, 2): the displacement that, followed by the transform, takes it to the earlier frame
     weights: Array  # from 0 to about 1: how well it was found there
     say: Array  # the same, but far less where it has not lately moved as the background does
+    facing: Array  # from 1 where it shows only moves across, to -1 where only moves down
     size: float  # the mean flow of those that have a say
 
 
@@ -43,13 +44,13 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
         return np.asarray(cv2.resize(np.float32(regions).reshape(geometry.regions[::-1]), size))
 
     seen = geometry.holds(cv2.perspectiveTransform(centres, warp))
-    weights = _found(picture.levels[1], aligned[1], flow * np.float32(0.5)) * seen * at_cells(link.frame.free)
-    weights = weights.astype(np.float64) + LEAST_WEIGHT
+    found, facing = _found(picture.levels[1], aligned[1], flow * np.float32(0.5))
+    weights = (found * seen * at_cells(link.frame.free)).astype(np.float64) + LEAST_WEIGHT
     moves = cv2.multiply(flow, (*(2 * np.array(geometry.extent) / geometry.size), 1, 1), dtype=cv2.CV_64F)
     if waves is not None:
         moves += geometry.sample(waves.astype(np.float32), centres + moves)
     say = weights * at_cells(link.match.trust)
-    return Cells(moves, weights, say, float(np.vdot(np.abs(moves.view(np.complex128)), say) / say.sum()))
+    return Cells(moves, weights, say, facing, float(np.vdot(np.abs(moves.view(np.complex128)), say) / say.sum()))
 
 
 def _order(link: Link, geometry: Geometry) -> list[int]:
@@ -80,9 +81,10 @@ def _aligned(link: Link, geometry: Geometry, levels: int) -> list[Image]:
     return aligned
 
 
-def _found(picture: Image, other: Image, flow_px: Image) -> Image:
-    """Return each cell's contrast, times the cube of its correlation with where the flow leads."""
+def _found(picture: Image, other: Image, flow_px: Image) -> tuple[Image, Array]:
+    """Return each cell's contrast, times the cube of its correlation with where the flow leads; and `facing`."""
     moved = cv2.remap(other, cv2.resize(flow_px, picture.shape[::-1]), None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
-    error, product = evidence(picture, moved, CELL_PX // 2)[5:7]
+    across, down, _, _, _, error, product, _ = evidence(picture, moved, CELL_PX // 2)
     contrast = error / 2 + product
-    return np.asarray(np.maximum(product, 0) * product * product / (contrast * contrast + np.float32(1e-9)))
+    found = np.maximum(product, 0) * product * product / (contrast * contrast + np.float32(1e-9))
+    return found, ((across - down) / (across + down + np.float32(1e-9))).astype(np.float64)

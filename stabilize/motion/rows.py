@@ -15,9 +15,9 @@ REFITS = 3
 PERSISTENT = 0.6  # the correlation of two frames' flows
 NOISE = 0.15 * PX  # of one cell's flow
 # What these cost, as shares of a usual row's weight: any flow, its slope between rows, its bend, and a shared term.
-SIZE_COST, SLOPE_COST, BEND_COST, SHARED_COST = 0.02, 0.0005, 0.02, 0.003
+SIZE_COST, SLOPE_COST, BEND_COST, SHARED_COST = 0.003, 0.0005, 0.02, 0.003
 # From four rows to a node between them. It overshoots by what a mesh's straight lines will cut off each wave.
-MIDWAY = np.array([-0.17, 0.67, 0.67, -0.17])
+MIDWAY = np.array([-0.22, 0.72, 0.72, -0.22])
 
 
 class RowFit(NamedTuple):
@@ -45,10 +45,14 @@ class RowFit(NamedTuple):
         return turned_if(self.turned, np.vander(x, 3, increasing=True) @ terms)
 
 
-def fitted(flow: Array, weights: Array, centres: Array, turned: bool) -> RowFit:
-    """Return the fit with about the least weighted sum of distances. `flow` and `centres` are (rows, columns, 2)."""
-    flow, weights = turned_if(turned, flow), weights.T.copy() if turned else weights
-    return RowFit(*_fitted(flow, weights, *_axes(centres, turned), *_stiffness(len(flow))), turned)
+def fitted(flow: Array, weights: Array, facing: Array, centres: Array, turned: bool) -> RowFit:
+    """Return the fit with about the least weighted sum of distances. `flow` and `centres` are (rows, columns, 2).
+
+    `facing` is 1 where a cell shows only moves across, as an upright edge does, -1 for only those down, and 0 for both.
+    """
+    if turned:
+        flow, weights, facing = turned_if(turned, flow), weights.T.copy(), -facing.T.copy()
+    return RowFit(*_fitted(flow, weights, facing, *_axes(centres, turned), *_stiffness(len(flow))), turned)
 
 
 def persists(flow: Array, before: Array) -> bool:
@@ -84,7 +88,7 @@ def _stiffness(count: int) -> tuple[Array, Array]:
 
 @kernel
 def _fitted(
-    flow: Array, weights: Array, x: Array, y: Array, stiff_across: Array, stiff_down: Array
+    flow: Array, weights: Array, facing: Array, x: Array, y: Array, stiff_across: Array, stiff_down: Array
 ) -> tuple[Array, Array, float]:
     n, counted = len(y), np.empty(weights.shape)
     across, down = np.empty(stiff_across.shape), np.empty(stiff_down.shape)
@@ -98,7 +102,8 @@ def _fitted(
                     scale = across[n, n + 3] + across[n + 1, n + 3] * x[i] + across[n + 2, n + 3] * y[j]
                     roll = down[2 * j + 1, 2 * n + 1] + down[2 * n, 2 * n + 1] * x[i]
                     dx, dy = across[j, n + 3] + scale * x[i], down[2 * j, 2 * n + 1] + roll * x[i]
-                    miss = np.sqrt((flow[j, i, 0] - dx) ** 2 + (flow[j, i, 1] - dy) ** 2)
+                    dx, dy = flow[j, i, 0] - dx, flow[j, i, 1] - dy
+                    miss = np.sqrt(dx * dx * min(1 + facing[j, i], 1) + dy * dy * min(1 - facing[j, i], 1))
                 counted[j, i] = weights[j, i] / (miss + NOISE)
                 total, missed, whole = total + counted[j, i], missed + miss * weights[j, i], whole + weights[j, i]
         if refit == REFITS:
@@ -108,32 +113,32 @@ def _fitted(
                 for b in range(len(system) + 1):
                     system[a, b] = stiffness[a, b] * total / n
         for j in range(n):
-            _add_row(across, down, j, counted[j], flow[j], x, y[j])
+            _add_row(across, down, j, counted[j], facing[j], flow[j], x, y[j])
         eliminate(across, n + 3)
         eliminate(down, 2 * n + 1)
     return across[:, n + 3], down[:, 2 * n + 1], missed / whole
 
 
 @inlined
-def _add_row(across: Array, down: Array, row: int, weights: Array, flow: Array, x: Array, y: float) -> None:
+def _add_row(
+    across: Array, down: Array, row: int, weights: Array, facing: Array, flow: Array, x: Array, y: float
+) -> None:
     """Add a row's cells to the normal equations. Each term is a power of x, so a few moments give them all."""
-    n, moments = len(down) // 2, np.empty((3, 5))  # of the weights alone, and of the flow across and down
-    for power in range(5):
-        moments[0, power] = moments[1, power] = moments[2, power] = 0.0
+    n, moments = len(down) // 2, np.zeros((2, 2, 5))  # across and down: of the weights alone, and with the flow
     for i in range(len(x)):
-        term = weights[i]
-        for power in range(5):
-            moments[0, power] += term
-            moments[1, power] += term * flow[i, 0]
-            moments[2, power] += term * flow[i, 1]
-            term *= x[i]
+        for axis in range(2):
+            term = weights[i] * min(1 + (1 - 2 * axis) * facing[i], 1)
+            for power in range(5):
+                moments[axis, 0, power] += term
+                moments[axis, 1, power] += term * flow[i, axis]
+                term *= x[i]
     places, powers, factors = (row, n, n + 1, n + 2), (0, 1, 2, 1), (1.0, 1.0, 1.0, y)
     for a in range(4):
-        across[places[a], n + 3] += factors[a] * moments[1, powers[a]]
+        across[places[a], n + 3] += factors[a] * moments[0, 1, powers[a]]
         for b in range(4):
-            across[places[a], places[b]] += factors[a] * factors[b] * moments[0, powers[a] + powers[b]]
+            across[places[a], places[b]] += factors[a] * factors[b] * moments[0, 0, powers[a] + powers[b]]
     others = 2 * row, 2 * row + 1, 2 * n
     for a in range(3):
-        down[others[a], 2 * n + 1] += moments[2, a]
+        down[others[a], 2 * n + 1] += moments[1, 1, a]
         for b in range(3):
-            down[others[a], others[b]] += moments[0, a + b]
+            down[others[a], others[b]] += moments[1, 0, a + b]

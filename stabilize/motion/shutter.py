@@ -28,6 +28,7 @@ STRETCH_FRAMES, TRIAL_STEP = 15, 3  # the direction of readout is judged for so 
 CROSSWISE = 0.5  # a readout along the long side must leave less than this share of what the usual one leaves,
 CLEAR = 0.3  # and than this share of the flow
 KEYSTONE_STIFFNESS = 0.005  # the squared spread of the rows with texture at which half of a keystone is believed
+KEEN = np.array([[-0.5, 2, -0.5]])  # gives back to the rest of strong waves what the cells and the mesh smooth away
 SWAP = np.eye(3)[[1, 0, 2]]
 
 
@@ -39,7 +40,7 @@ def completed(measured: Iterable[tuple[Link, Cells | None]], geometry: Geometry)
         # A sensor is read along its short side, unless the picture was cropped.
         turned = portrait != (len(trials) > 1 and all(_crosswise(*pair, geometry, portrait) for pair in trials))
         for link, cells in stretch:
-            yield replace(link, motion=_split(link.motion, cells, geometry, turned)) if cells else link
+            yield replace(link, motion=_split(link, cells, geometry, turned)) if cells else link
 
 
 def _crosswise(before: Cells, cells: Cells, geometry: Geometry, portrait: bool) -> bool:
@@ -50,17 +51,21 @@ def _crosswise(before: Cells, cells: Cells, geometry: Geometry, portrait: bool) 
 
 
 def _fit(cells: Cells, geometry: Geometry, turned: bool) -> RowFit:
-    return fitted(cells.flow, cells.say, geometry.centres(*cells.say.shape), turned)
+    return fitted(cells.flow, cells.say, cells.facing, geometry.centres(*cells.say.shape), turned)
 
 
-def _split(motion: Motion, cells: Cells, geometry: Geometry, turned: bool) -> Motion:
+def _split(link: Link, cells: Cells, geometry: Geometry, turned: bool) -> Motion:
+    motion = link.motion
     (width, skew), (slant, height) = motion.transform[:2, :2]
     sheared = np.hypot(width - height, skew + slant) * min(geometry.extent) / 2  # The homography took that much of it.
     nodes, share = geometry.nodes, float(np.interp(cells.size + sheared, LEAST_FLOW, (0, 1)))
     if not share:
         return replace(motion, residual=_at_nodes(cells.flow, cells.weights).astype(np.float16))
     rows = share * _fit(cells, geometry, turned).at(nodes)
-    whole = rows + _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights)
+    rest = _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights)
+    if link.match.waves is not None:
+        rest = np.asarray(cv2.filter2D(rest, -1, KEEN if turned else KEEN.T), np.float32)
+    whole = rows + rest
     moved = cv2.perspectiveTransform(nodes + rows, motion.transform)
     say = cells.say.sum(axis=int(not turned))
     say = np.concatenate([say[:1], say]) + np.concatenate([say, say[-1:]])

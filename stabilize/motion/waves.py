@@ -10,9 +10,9 @@ from stabilize.motion.fixtures import Voted
 from stabilize.motion.picture import Picture
 from stabilize.motion.rows import Array, fitted, persists
 
-STRONG = 2 * PX  # the votes' mean distance from the homography
+STRONG = 0.7 * PX  # the votes' mean distance from the homography
 LEFT = 0.45  # the most of that which rows may leave
-BETTER, LEAST_MATCH = 1.15, 0.6  # times as well must the pictures then match, and with at least this correlation
+BETTER, LEAST_MATCH = 1.05, 0.6  # times as well must the pictures then match, and with at least this correlation
 LEAST_VOTES = 0.2  # the votes' mean weight
 
 
@@ -27,7 +27,8 @@ def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, consensus:
     before, consensus.misfit = consensus.misfit, flow * votes.weights.reshape(*shape, 1)
     if size < STRONG or votes.weights.mean() < LEAST_VOTES or persists(consensus.misfit, before):
         return None
-    fit = min((fitted(flow, weights, centres, turned) for turned in (False, True)), key=lambda fit: fit.miss)
+    facing = votes.grain.real.reshape(shape).copy()
+    fit = min((fitted(flow, weights, facing, centres, turned) for turned in (False, True)), key=lambda fit: fit.miss)
     if fit.miss > LEFT * size:
         return None
     # Votes can agree on rows and be wrong, as when a codec has left blocks standing.

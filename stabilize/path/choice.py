@@ -48,7 +48,7 @@ def chosen_path(
     def solved(target: TargetPath | None = None) -> Array:
         solve = partial(solve_path, shot, basis, settled, options, need, target, turns)
         # What is settled can leave no slow way back within the borders.
-        for tried in ([*bounds, rates], bounds):
+        for tried in ([*bounds, *rates], bounds):
             if (corrections := solve(*tried)) is not None:
                 lesser = partial(solve, *tried)
                 return _least_enlarged(shot, basis, corrections, lesser, worth_px) if is_free else corrections

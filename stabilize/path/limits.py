@@ -17,6 +17,7 @@ from stabilize.path.correction import (
     enlargement,
     zoomed,
 )
+from stabilize.path.need import solid
 from stabilize.path.quadratic import Limits
 from stabilize.path.shot import Shot
 
@@ -68,16 +69,19 @@ def _framing(shot: Shot) -> Limits:
     return Limits(np.array([row, -row]), np.full((shot.length, 2), FRAMING_PLAY / PX))
 
 
-def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> Limits:
-    """Return the limits on the change of shape between frames, given the camera's steps.
+def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> list[Limits]:
+    """Return the limits on the change of shape over one frame and over two, given the camera's steps.
 
     A face that narrows within a frame or two is seen at once. Only a rolling shutter truly deforms the picture so
-    quickly, as far as the camera's speed changes, and never along its rows.
+    quickly, as far as the camera's speed changes, and never along its rows. A lens that is jolted does change the
+    scale and change it back, so a solid scene may take two frames' allowance in one. Only a solid scene shows
+    the perspective of a turning camera, too.
     """
-    rows = np.zeros((6, COUNT))
+    rows, trust = np.zeros((6, COUNT)), solid(shot)[1:, None]
     rows[:2, SCALE], rows[:2, ZOOM], rows[:2, STRETCH] = 1, -1, (1, -1)  # width and height
     rows[np.arange(2, 6), [SHEAR, TILT_ACROSS, TILT_DOWN, ZOOM]] = 1
-    room = np.tile(np.minimum(shot.gaps_s * USUAL_FPS, 1)[:, None] * SHAPE_RATE / PX, len(rows))
+    usual = np.minimum(shot.gaps_s * USUAL_FPS, 1)[:, None] * SHAPE_RATE / PX
+    room = np.tile(usual, len(rows))
     jolts = np.abs(np.diff(np.pad(steps[:, :3], [(1, 1), (0, 0)], mode="edge"), axis=0))
     skews = READOUT * np.maximum(jolts[:-1], jolts[1:]) / (2 * min(shot.geometry.extent))
     if shot.geometry.extent[1] <= shot.geometry.extent[0]:
@@ -85,7 +89,10 @@ def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> Limits:
         room[:, 2] += skews[:, 0] / 2
     else:
         room[:, 2] += skews[:, 1] / 2
-    room[:, 3:5] += skews[:, 2:] + PERSPECTIVE * np.abs(steps[:, :2])
+    room[:, 3:5] += trust * (skews[:, 2:] + PERSPECTIVE * np.abs(steps[:, :2]))
     if holds_framing:
         room[:, -1] = shot.gaps_s * CROP_ZOOM_RATE / PX
-    return Limits(np.vstack([rows, -rows]), np.hstack([room, room]), order=1)
+    in_two = (room[1:] + room[:-1])[:, :2]
+    room[:, :2] += trust * usual
+    pairs = [(rows, room), (rows[:2], in_two)][: shot.length - 1]
+    return [Limits(np.vstack([a, -a]), np.hstack([b, b]), lag) for lag, (a, b) in enumerate(pairs, 1)]

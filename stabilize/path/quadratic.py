@@ -33,11 +33,11 @@ class Term(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """That x @ rows.T <= room; or, for an `order` of 1, the same of the change in x from each member to the next."""
+    """That x @ rows.T <= room; or, for a `lag`, the same of the change in x over that many members."""
 
     rows: Array  # (count, variables)
-    room: Array  # (length - order, count)
-    order: int = 0
+    room: Array  # (length - lag, count)
+    lag: int = 0
     true_sides: Callable[[Array], Array] | None = None  # of an x, where x @ rows.T only comes near them
 
     def room_about(self, x: Array) -> Array:
@@ -46,7 +46,7 @@ class Limits(NamedTuple):
 
     def matrix(self) -> sparse.csr_array:
         """Return the left side for x as one column."""
-        taps = np.tile([-1.0, 1.0] if self.order else [1.0], (len(self.room), 1))
+        taps = np.tile([-1.0, *[0.0] * (self.lag - 1), 1.0] if self.lag else [1.0], (len(self.room), 1))
         return sparse.csr_array(sparse.kron(_banded(taps), sparse.csr_array(self.rows), format="csr"))
 
 

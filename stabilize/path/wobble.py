@@ -14,7 +14,7 @@ from stabilize.path.optics import Optics
 from stabilize.path.shot import Shot
 
 SMOOTH_S = 0.053  # sigma of the Gaussian window, at the usual rate or above
-ROWS_SMOOTH_S = 0.12  # and of the one for a rolling shutter's part
+ROWS_SMOOTH_S = 0.14  # and of the one for a rolling shutter's part
 SHUTTER = (0.3, 0.8)  # the rows' jitter over that of the rest, at which they are freed of the limits below, and fully
 MOST_OF_JITTER = 4.0  # the rows' largest correction, in their usual accelerations
 ROW_STEP = 4  # nodes: a row moves as one, so few of its points need following
@@ -31,8 +31,11 @@ def shake(shot: Shot, steps: Array, basis: Basis) -> Array:
     return np.pad(np.diff(steps, axis=0) ** 2 @ basis.mass, 1, mode="edge") * max(shot.fps / USUAL_FPS, 1) ** 2
 
 
-def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int) -> Floats:
-    """Return (rows, columns, 2): at each node of a source frame, the shot's `number`th, where to sample instead."""
+def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int, solid: float) -> Floats:
+    """Return (rows, columns, 2): at each node of a source frame, the shot's `number`th, where to sample instead.
+
+    The rows are corrected only as far as the scene is `solid`: a subject that fills them is no shutter.
+    """
     geometry, (first, last, shares) = shot.geometry, window(shot, index, SMOOTH_S)
     nodes, (start, end, wide) = geometry.nodes, window(shot, index, ROWS_SMOOTH_S)
     strayed = _strayed(shot, index, nodes, first, last)
@@ -41,7 +44,7 @@ def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int) -
         few = np.s_[..., ::ROW_STEP, :, :] if shot.turned[start : end + 1].mean() > 0.5 else np.s_[..., ::ROW_STEP, :]
         stiff = _strayed(shot, index, nodes[few], start, end, stiff=True)
         near, smoothed = stiff[first - start : last + 1 - start], _mixed(wide, stiff)
-        share = min(_shutter_share(near, strayed[few] - near), _lasting_share(stiff, smoothed))
+        share = min(_shutter_share(near, strayed[few] - near), _lasting_share(stiff, smoothed), solid)
         both = geometry.at_nodes(np.concatenate([_mixed(shares, near), -smoothed], axis=-1) * np.float32(share))
         field += both[..., :2]
         rows, centre = both[..., 2:].copy(), np.zeros(2)
