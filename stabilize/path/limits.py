@@ -74,13 +74,13 @@ def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> list[Limits]:
 
     A face that narrows within a frame or two is seen at once. Only a rolling shutter truly deforms the picture so
     quickly, as far as the camera's speed changes, and never along its rows. A lens that is jolted does change the
-    scale and change it back, so a solid scene may take two frames' allowance in one. Only a solid scene shows
-    the perspective of a turning camera, too.
+    scale and change it back, so a solid scene may take two frames' allowance in one. Any other scene gets half the
+    allowance, and none for the perspective of a turning camera.
     """
     rows, trust = np.zeros((6, COUNT)), solid(shot)[1:, None]
     rows[:2, SCALE], rows[:2, ZOOM], rows[:2, STRETCH] = 1, -1, (1, -1)  # width and height
     rows[np.arange(2, 6), [SHEAR, TILT_ACROSS, TILT_DOWN, ZOOM]] = 1
-    usual = np.minimum(shot.gaps_s * USUAL_FPS, 1)[:, None] * SHAPE_RATE / PX
+    usual = np.minimum(shot.gaps_s * USUAL_FPS, 1)[:, None] * SHAPE_RATE / PX * (1 + trust) / 2
     room = np.tile(usual, len(rows))
     jolts = np.abs(np.diff(np.pad(steps[:, :3], [(1, 1), (0, 0)], mode="edge"), axis=0))
     skews = READOUT * np.maximum(jolts[:-1], jolts[1:]) / (2 * min(shot.geometry.extent))

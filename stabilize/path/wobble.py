@@ -1,6 +1,5 @@
 """Taking out what no single warp can: each mesh node is moved onto the smoothed track of the point that it shows."""
 
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,8 @@ from stabilize.path.shot import Shot
 SMOOTH_S = 0.053  # sigma of the Gaussian window, at the usual rate or above
 ROWS_SMOOTH_S = 0.14  # and of the one for a rolling shutter's part
 SHUTTER = (0.3, 0.8)  # the rows' jitter over that of the rest, at which they are freed of the limits below, and fully
-MOST_OF_JITTER = 4.0  # the rows' largest correction, in their usual accelerations
+ROWS_MOST = 1.5 * PX  # a row's largest correction, beyond what the camera's shake explains by its lens and readout,
+MOST_OF_JITTER = 2.0  # and beyond so many of the rows' usual accelerations
 ROW_STEP = 4  # nodes: a row moves as one, so few of its points need following
 REACH = 2.5  # sigmas
 MOST_PX = 2.0  # a larger local correction would bend faces
@@ -38,25 +38,31 @@ def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int, s
     """
     geometry, (first, last, shares) = shot.geometry, window(shot, index, SMOOTH_S)
     nodes, (start, end, wide) = geometry.nodes, window(shot, index, ROWS_SMOOTH_S)
-    strayed = _strayed(shot, index, nodes, first, last)
+    strayed, shaken = _strayed(shot, index, nodes, first, last), shaken[first : last + 1]
     field, rows = -_mixed(shares, strayed), np.zeros(nodes.shape, np.float32)
     if optics.readout or any(motion.curve is not None for motion in shot.motions[start + 1 : end + 1]):
-        few = np.s_[..., ::ROW_STEP, :, :] if shot.turned[start : end + 1].mean() > 0.5 else np.s_[..., ::ROW_STEP, :]
-        stiff = _strayed(shot, index, nodes[few], start, end, stiff=True)
+        along = -3 if shot.turned[start : end + 1].mean() > 0.5 else -2  # the axis that a row runs along
+        few = np.arange(0, nodes.shape[along], ROW_STEP)
+        stiff = _strayed(shot, index, nodes.take(few, along), start, end, stiff=True)
         near, smoothed = stiff[first - start : last + 1 - start], _mixed(wide, stiff)
-        share = min(_shutter_share(near, strayed[few] - near), _lasting_share(stiff, smoothed), solid)
-        both = geometry.at_nodes(np.concatenate([_mixed(shares, near), -smoothed], axis=-1) * np.float32(share))
-        field += both[..., :2]
-        rows, centre = both[..., 2:].copy(), np.zeros(2)
+        share = float(min(_shutter_share(near, strayed.take(few, along) - near), solid))
+        explained = np.sqrt(shaken.max()) * PX * ((optics.readout or 0) + bool(optics.lens))
+        most = float(ROWS_MOST + explained + MOST_OF_JITTER * _usual_jolt(stiff, along))
+        each = np.minimum(most / (np.abs(smoothed.view(np.complex64)).max(axis=along, keepdims=True) + 1e-9), share)
+        field += geometry.at_nodes(each * _mixed(shares, near))
+        rows, centre = geometry.at_nodes(each * -smoothed), np.zeros(2)
         if optics.readout or optics.lens:
             centre, speed = _camera(shot, index, start, wide)
             rows += optics.lean(number, speed)
         rows = _inverted(rows, geometry) - optics.bend(number, -share * centre)  # The planner adds the lens's part.
-    field = limited(field, float(np.sqrt(shaken[first : last + 1].mean())), PX)
-    x = nodes[0, :, 0]
+    return rows + _gentle(limited(field, float(np.sqrt(shaken.mean())), PX), nodes[0, :, 0])
+
+
+def _gentle(field: Floats, x: Array) -> Floats:
+    """Return a field that neither widens the whole picture, nor bends much of it."""
     widening = (field[..., 0] @ x).sum() / len(field) / (x @ x)
     field[..., 0] -= x * (widening - min(max(widening, -MOST_WIDENING), MOST_WIDENING))
-    return rows + field * np.float32(min(MOST_OVERALL / (np.sqrt(2 * np.vdot(field, field) / field.size) + 1e-12), 1))
+    return field * np.float32(min(MOST_OVERALL / (np.sqrt(2 * np.vdot(field, field) / field.size) + 1e-12), 1))
 
 
 def _strayed(shot: Shot, index: int, points: Array, first: int, last: int, *, stiff: bool = False) -> Floats:
@@ -88,23 +94,23 @@ def _shutter_share(rows: Floats, rest: Floats) -> float:
     """Return how far to believe that the rows' tracks are a shutter's. A subject leaves as much that fits no row."""
     if len(rows) < 3:
         return 0.0
-    return float(np.interp(_jolts(rows).sum() / (_jolts(rest).sum() + 1e-9), SHUTTER, (0, 1)))
+    return float(np.interp(np.abs(_jolts(rows)).sum() / (np.abs(_jolts(rest)).sum() + 1e-9), SHUTTER, (0, 1)))
 
 
-def _lasting_share(tracks: Floats, correction: Floats) -> float:
-    """Return the share of the rows' correction that their usual jitter accounts for.
+def _usual_jolt(tracks: Floats, along: int) -> float:
+    """Return the acceleration of a usual row in a usual frame.
 
-    Jello goes on from frame to frame. Rows that start or stop moving once have been taken over by a subject.
+    Jello is in every row and every frame. Rows that alone start or stop moving have been taken over by a subject.
     """
     if len(tracks) < 3:
         return 0.0
-    usual = median(_jolts(tracks).max(axis=1).tolist())
-    return float(min((MOST_PX * PX + MOST_OF_JITTER * usual) / (np.abs(correction).max() + 1e-9), 1))
+    rows = np.sort(np.abs(_jolts(tracks).view(np.complex64)).sum(axis=along), axis=None)
+    return float(rows[len(rows) // 2]) / tracks.shape[along]
 
 
 def _jolts(tracks: Floats) -> Floats:
-    steps = (tracks[1:] - tracks[:-1]).reshape(len(tracks) - 1, -1)
-    return np.asarray(np.abs(steps[1:] - steps[:-1]))
+    steps = tracks[1:] - tracks[:-1]
+    return steps[1:] - steps[:-1]
 
 
 def window(shot: Shot, index: int, sigma_s: float = SMOOTH_S) -> tuple[int, int, Array]:
