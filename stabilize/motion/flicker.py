@@ -17,8 +17,11 @@ SHARED = (0.45, 0.8)  # the shared ripple over the columns' own, at which remova
 FAINT = 0.005  # a ripple too small to matter
 
 
-def without_bands(luma: Image, black: float) -> Image:
-    """Return the picture with its rows, or its columns if it was turned, evened out; usually the picture itself."""
+def without_bands(luma: Image, black: float) -> tuple[Image, tuple[float, float]]:
+    """Return the picture with its rows, or its columns if it was turned, evened out; usually the picture itself.
+
+    With it comes how surely, from 0 to 1, bands roll across it and down it.
+    """
     floor = np.float32(black - DARK)
     for turned in (False, True):
         rows = luma.T if turned else luma
@@ -28,10 +31,10 @@ def without_bands(luma: Image, black: float) -> Image:
         # A band moves a row's darker and brighter columns alike, which a pattern in the scene seldom does.
         together = max(_median((low - low.sum() / len(low)) * (high - high.sum() / len(high))), 0) ** 0.5
         if (ratio := together / (_median(high - low) / 2 + FAINT)) > SHARED[0]:
-            share = np.interp(ratio, SHARED, (0, 1))
+            share = float(np.interp(ratio, SHARED, (0, 1)))
             even = (rows - floor) * np.exp(-np.float32(share) * middle)[:, None] + floor
-            return np.ascontiguousarray(even.T if turned else even)
-    return luma
+            return (np.ascontiguousarray(even.T), (share, 0.0)) if turned else (even, (0.0, share))
+    return luma, (0.0, 0.0)
 
 
 def _median(values: Image) -> float:

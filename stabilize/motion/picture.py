@@ -25,7 +25,7 @@ class Picture:
         luma = _stretched(small_luma(frame, layout, geometry.size), layout.depth)
         self.half = halved(luma)
         self.thumbnail = cv2.convertScaleAbs(self.half, alpha=255)
-        self.luma = without_bands(luma, layout.black[0] / layout.peak)
+        self.luma, self.bands = without_bands(luma, layout.black[0] / layout.peak)
         self.levels = pyramid.build(self.luma, LEVELS, CELL_PX)
         """Finest first. The network sees the same ones."""
         self.templates = [Template(self.levels[level], geometry.extent, px) for level, px in BLOCK_PX]

@@ -17,6 +17,7 @@ LEVELS = 3  # the homography has taken out whatever would need more
 ORDERS = (([0], 1.0 * PX), ([1, 0], 2.5 * PX))  # shorter visits, and how far they reach
 BEYOND = 0.05  # the share of the votes that may lie further
 LEAST_VOTES = 0.2  # the votes' mean weight, for them to tell
+BANDED = (0.6, 1.0)  # how sure bands must be to begin to count against the flow, and to rule it out
 LEAST_WEIGHT = 1e-4
 
 
@@ -46,7 +47,9 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
     seen = geometry.holds(cv2.perspectiveTransform(centres, warp))
     found, facing = _found(picture.levels[1], aligned[1], flow * np.float32(0.5))
     weights = (found * seen * at_cells(link.frame.free)).astype(np.float64) + LEAST_WEIGHT
-    moves = cv2.multiply(flow, (*(2 * np.array(geometry.extent) / geometry.size), 1, 1), dtype=cv2.CV_64F)
+    # What is left of a lamp's bands would pass for jello, along the way that they roll.
+    believed = 1 - np.interp(picture.bands, BANDED, (0, 1))
+    moves = cv2.multiply(flow, (*(believed * 2 * geometry.extent / geometry.size), 1, 1), dtype=cv2.CV_64F)
     if waves is not None:
         moves += geometry.sample(waves.astype(np.float32), centres + moves)
     say = weights * at_cells(link.match.trust)

@@ -60,9 +60,9 @@ def _split(link: Link, cells: Cells, geometry: Geometry, turned: bool) -> Motion
     sheared = np.hypot(width - height, skew + slant) * min(geometry.extent) / 2  # The homography took that much of it.
     nodes, share = geometry.nodes, float(np.interp(cells.size + sheared, LEAST_FLOW, (0, 1)))
     if not share:
-        return replace(motion, residual=_at_nodes(cells.flow, cells.weights).astype(np.float16))
+        return replace(motion, residual=_at_nodes(cells.flow, cells.weights, cells.facing).astype(np.float16))
     rows = share * _fit(cells, geometry, turned).at(nodes)
-    rest = _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights)
+    rest = _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights, cells.facing)
     if link.match.waves is not None:
         rest = np.asarray(cv2.filter2D(rest, -1, KEEN if turned else KEEN.T), np.float32)
     whole = rows + rest
@@ -92,13 +92,14 @@ def _without_rows(moved: Array, nodes: Array, say: Array) -> Matrix:
     return increment(np.array([shift, drop, roll, scale, 0, 0, tilt, keystone]))
 
 
-def _at_nodes(flow: Array, weights: Array) -> NDArray[np.float32]:
-    """Average the four cells around each node."""
+def _at_nodes(flow: Array, weights: Array, facing: Array) -> NDArray[np.float32]:
+    """Average the four cells around each node. An edge has no say in a move along itself."""
     (near_down, wide_down), (near_across, wide_across) = map(_averages, weights.shape)
-    sums = np.empty((3, *weights.shape), np.float32)
-    sums[0], sums[1], sums[2] = flow[..., 0] * weights, flow[..., 1] * weights, weights
+    sums = np.empty((4, *weights.shape), np.float32)
+    sums[2], sums[3] = weights * np.minimum(1 + facing, 1), weights * np.minimum(1 - facing, 1)
+    sums[0], sums[1] = flow[..., 0] * sums[2], flow[..., 1] * sums[3]
     sums = near_down @ sums @ near_across.T + wide_down @ sums @ (wide_across.T * np.float32(WIDE_WEIGHT))
-    return np.asarray(cv2.merge(list(sums[:2] / (sums[2] + np.float32(BLANK_WEIGHT)))))
+    return np.asarray(cv2.merge(list(sums[:2] / (sums[2:] + np.float32(BLANK_WEIGHT)))))
 
 
 @lru_cache

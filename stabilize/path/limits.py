@@ -24,6 +24,7 @@ from stabilize.path.shot import Shot
 MAX_STRETCH = 0.024  # half the relative difference between the most and the least stretched direction
 MAX_TILT = 0.12  # of the two perspective terms
 SHAPE_RATE = 0.008  # the share by which the picture's width, height, shear or tilt may change in a usual frame
+SOLID_S = 0.15  # each way, over which a scene is judged
 CROP_ZOOM_RATE = 0.003  # a second
 PERSPECTIVE = 0.7  # the most tilt that turning the camera gives, as a share of the shift: a view of 80 degrees
 FRAMING_PLAY = 0.005  # the share by which a cropped picture's size may differ from its zoom's
@@ -77,7 +78,7 @@ def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> list[Limits]:
     scale and change it back, so a solid scene may take two frames' allowance in one. Any other scene gets half the
     allowance, and none for the perspective of a turning camera.
     """
-    rows, trust = np.zeros((6, COUNT)), solid(shot)[1:, None]
+    rows, trust = np.zeros((6, COUNT)), solid(shot, SOLID_S)[1:, None]
     rows[:2, SCALE], rows[:2, ZOOM], rows[:2, STRETCH] = 1, -1, (1, -1)  # width and height
     rows[np.arange(2, 6), [SHEAR, TILT_ACROSS, TILT_DOWN, ZOOM]] = 1
     usual = np.minimum(shot.gaps_s * USUAL_FPS, 1)[:, None] * SHAPE_RATE / PX * (1 + trust) / 2

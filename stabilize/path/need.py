@@ -11,7 +11,6 @@ SHAKE_REACH_S = 1.5  # the path is smoothed this far to either side of any shake
 FADE_S = 0.3
 JUDGED_S = 0.25  # each way
 JITTER_FLOOR_PX = 0.1
-SOLID_S = 0.1  # each way
 BLURRING = 0.1  # of the jitter, is left even of a solid scene
 LOOSE_PX = (0.5, 1.0)  # with so much more left, parts of the picture begin to go their own ways, and clearly do
 HARM = (0.0, 0.3)  # the shares of added jitter at which a method's correction starts to fade, and is gone
@@ -36,10 +35,10 @@ def helping(shot: Shot) -> Array:
     return _faded(around(helps, frames_in(FADE_S, shot.fps)).min(axis=-1), shot)
 
 
-def solid(shot: Shot) -> Array:
-    """Return for each frame, from 0 to 1, whether the picture moves as one body, whose shape is safe to correct."""
-    before, after = around(_jitters(shot), frames_in(SOLID_S, shot.fps), "reflect").mean(axis=-1).T
-    return _faded(np.interp(after - BLURRING * before, LOOSE_PX, (1, 0)), shot)
+def solid(shot: Shot, reach_s: float) -> Array:
+    """Return for each frame, from 0 to 1, whether the picture moves as one body in most frames within reach."""
+    left = around(_jitters(shot) @ [-BLURRING, 1], frames_in(reach_s, shot.fps), "reflect")
+    return _faded(np.interp(np.median(left, axis=-1), LOOSE_PX, (1, 0)), shot)
 
 
 def jitter_left(shot: Shot, basis: Basis, corrections: Array) -> Array:

@@ -39,6 +39,7 @@ LOCK_LOOK_AHEAD_S = 10.0
 FRAMING_LOOK_AHEAD_S = 30.0  # to choose a framing that lasts
 LOCK_MARGIN = 0.5  # of the border, kept back when a lock chooses its zoom with more of the shot still to come
 WINDOW_FRAMES = 60  # settled at a time, at least
+SUBJECT_S = 0.5  # each way: a subject stays in the rows for longer than a jolt blurs them
 CONTEXT_S = 0.5  # no frame's wobble or donors depend on one further away
 
 
@@ -161,7 +162,7 @@ class _Planner:
     def _survey(self, shot: Shot, keys: list[_Key], steps: Array, need: Array) -> None:
         """Find each key's local correction and seams, unless an earlier window held all that they depend on."""
         numbers, shaken = np.array([key.number for key in keys]), shake(shot, steps, self.basis)
-        solidity = solid(shot)
+        solidity = solid(shot, SUBJECT_S)
         stretch = (shot.confidences == 0).cumsum()  # Pixels cannot be followed across a move that was not measured.
         firsts = np.maximum(numbers.searchsorted(numbers - self.reach), stretch.searchsorted(stretch))
         ends = np.minimum(numbers.searchsorted(numbers + self.reach, "right"), stretch.searchsorted(stretch, "right"))

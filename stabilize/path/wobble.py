@@ -14,7 +14,7 @@ from stabilize.path.shot import Shot
 
 SMOOTH_S = 0.053  # sigma of the Gaussian window, at the usual rate or above
 ROWS_SMOOTH_S = 0.14  # and of the one for a rolling shutter's part
-SHUTTER = (0.3, 0.8)  # the rows' jitter over that of the rest, at which they are freed of the limits below, and fully
+SHUTTER = (0.2, 0.6)  # the rows' jitter over that of the rest, at which they are freed of the limits below, and fully
 ROWS_MOST = 1.5 * PX  # a row's largest correction, beyond what the camera's shake explains by its lens and readout,
 MOST_OF_JITTER = 2.0  # and beyond so many of the rows' usual accelerations
 ROW_STEP = 4  # nodes: a row moves as one, so few of its points need following
