@@ -9,10 +9,19 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from stabilize.core import pyramid
+from stabilize.api.run import run
 from stabilize.core.frames import Frame, Layout
-from stabilize.core.resampling import REPLACE, paint
+from stabilize.core.geometry import Geometry
+from stabilize.methods import guided
+from stabilize.motion.record import Motion
+from stabilize.motion.rows import fitted
+from stabilize.networks import store
+from stabilize.networks.deblurrer_cells import DONORS
+from stabilize.networks.frozen_deblurrer import load_deblurrer
+from stabilize.options import Options
 from stabilize.render.compose import compose, identity_mesh
+from stabilize.render.deblur.restore import restored
+from stabilize.video import write_rgb
 
 WIDTH, HEIGHT, FRAMES = 320, 180, 12
 SHAKE_PX = 8
@@ -20,18 +29,21 @@ LATE_ONLY = "--late-only"
 
 
 def compile_late_kernels() -> None:
-    """Compile the largest kernels that a run needs last, which a second core can do while the first does the others."""
-    level, still = np.zeros((16, 16), np.float32), np.zeros((2, 2, 2), np.float32)
-    paint(level.copy(), level, still, np.full((1, 1), REPLACE, np.uint8), peak=1, feather_px=1.0)
-    pyramid.evidence(level, level, pyramid.WIDE_CELL_PX)
+    """Compile the kernels that a run needs last, which a second core can do while the first does the others."""
+    layout = Layout(WIDTH, HEIGHT, "gray")
+    geometry, options = Geometry(layout), Options()
     _compose(depth=8)
+    thumbnail = np.zeros((geometry.size[1] // 2, geometry.size[0] // 2), np.uint8)
+    list(guided.plan([Motion(n / 30, "moved", np.eye(3), 1.0, thumbnail) for n in range(3)], layout, 30, options))
+    centres = geometry.centres(*geometry.regions[::-1])
+    fitted(centres, np.ones(centres.shape[:2]), np.zeros(centres.shape[:2]), centres, turned=False)
+    sharp = next(_shaky_pictures())[..., 0].copy()
+    donors = [(Frame((sharp,), 0), np.zeros(geometry.nodes.shape, np.float32))] * DONORS
+    restored(Frame((cv2.blur(sharp, (5, 1)),), 1), donors, layout, load_deblurrer(store.locate(None, "deblurrer")))
 
 
 def compile_kernels() -> None:
     """Stabilize a generated clip, and compose a frame of deeper samples."""
-    from stabilize.api.run import run  # The second core has no time for these.
-    from stabilize.video import write_rgb
-
     with TemporaryDirectory() as folder:
         write_rgb(Path(folder, "shaky.mp4"), _shaky_pictures(), fps=30)
         run(Path(folder, "shaky.mp4"))

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from numba.core.event import Event, Listener, install_listener
 
-from stabilize import warm_up
 from stabilize.cli.console import say
 from stabilize.core.homography import jacobian
 from stabilize.core.threads import CORES
@@ -32,6 +31,8 @@ class _FirstKernel(Listener):
         self._seen = True
         say(MESSAGE)
         if CORES > 1:  # Numba compiles one kernel at a time in a process. We find the other's in the cache.
+            from stabilize import warm_up
+
             command, none = [sys.executable, "-P", "-m", warm_up.__name__, warm_up.LATE_ONLY], subprocess.DEVNULL
             with suppress(OSError):
                 helper = self._stack.enter_context(subprocess.Popen(command, stdin=none, stdout=none, stderr=none))

@@ -17,7 +17,7 @@ from stabilize.path.correction import COUNT
 
 FOCUS_S = 0.07  # sigma of its smoothing
 GAP_NEIGHBOURS = 4  # each way
-GAP_DOUBT = 1.5  # times the shake of those neighbours, for a move to overrule a timestamp
+GAP_DOUBT = 1.5  # times the shake of those neighbours, for a move to overrule a timestamp after a shot's start
 SLOWEST_FPS = 15.0  # a slower clip, such as a timelapse, is planned as if it played at this rate
 
 
@@ -32,7 +32,9 @@ class Shot:
         self.motions = motions
         self.residuals = self._stacked([motion.residual for motion in motions])
         self.gaps_s = _borne_out(
-            regular_gaps(np.diff([motion.time_s for motion in motions])), self.transforms[1:, :2, 2]
+            regular_gaps(np.diff([motion.time_s for motion in motions])),
+            self.transforms[1:, :2, 2],
+            motions[0].kind == "first",
         )
         self.gaps_s /= max(float(np.median(self.gaps_s)) * SLOWEST_FPS, 1)
         self.usual_s = float(np.median(self.gaps_s))
@@ -83,7 +85,7 @@ class Shot:
         return np.array([none if field is None else field for field in fields], np.float32)
 
 
-def _borne_out(gaps_s: NDArray[np.float64], moves: NDArray[np.float64]) -> NDArray[np.float64]:
+def _borne_out(gaps_s: NDArray[np.float64], moves: NDArray[np.float64], is_start: bool) -> NDArray[np.float64]:
     """Return the gaps, less each lone long one across which the picture moved no further than usual.
 
     A camera that is starting up stamps frames late without having dropped any. Keeping to its clock would add a jump.
@@ -92,4 +94,5 @@ def _borne_out(gaps_s: NDArray[np.float64], moves: NDArray[np.float64]) -> NDArr
     speed = np.median(around(moves / gaps_s[:, None], GAP_NEIGHBOURS, "reflect"), axis=-1)
     stamped, usual = (np.linalg.norm(moves - speed * span[:, None], axis=1) for span in (gaps_s, usual_s))
     scatter = np.median(around(stamped, GAP_NEIGHBOURS, "reflect"), axis=-1)
+    scatter[: GAP_NEIGHBOURS * is_start] = 0
     return np.where((usual_s < gaps_s) & (usual + GAP_DOUBT * scatter < stamped), usual_s, gaps_s)

@@ -20,7 +20,7 @@ MOST_OF_JITTER = 2.0  # and beyond so many of the rows' usual accelerations
 ROW_STEP = 4  # nodes: a row moves as one, so few of its points need following
 REACH = 2.5  # sigmas
 MOST_PX = 2.0  # a larger local correction would bend faces
-MOST_OVERALL = 0.75 * PX  # and so would a larger RMS over the frame
+MOST_OVERALL = (0.75 * PX, 1.0 * PX)  # and so would a larger RMS over the frame; in a solid scene, the second
 MOST_WIDENING = 0.002  # of the whole picture, or faces would pump
 
 
@@ -55,14 +55,16 @@ def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int, s
             centre, speed = _camera(shot, index, start, wide)
             rows += optics.lean(number, speed)
         rows = _inverted(rows, geometry) - optics.bend(number, -share * centre)  # The planner adds the lens's part.
-    return rows + _gentle(limited(field, float(np.sqrt(shaken.mean())), PX), nodes[0, :, 0])
+    return rows + _gentle(limited(field, float(np.sqrt(shaken.mean())), PX), nodes[0, :, 0], solid)
 
 
-def _gentle(field: Floats, x: Array) -> Floats:
+def _gentle(field: Floats, x: Array, solid: float) -> Floats:
     """Return a field that neither widens the whole picture, nor bends much of it."""
     widening = (field[..., 0] @ x).sum() / len(field) / (x @ x)
     field[..., 0] -= x * (widening - min(max(widening, -MOST_WIDENING), MOST_WIDENING))
-    return field * np.float32(min(MOST_OVERALL / (np.sqrt(2 * np.vdot(field, field) / field.size) + 1e-12), 1))
+    return field * np.float32(
+        min(np.interp(solid, (0, 1), MOST_OVERALL) / (np.sqrt(2 * np.vdot(field, field) / field.size) + 1e-12), 1)
+    )
 
 
 def _strayed(shot: Shot, index: int, points: Array, first: int, last: int, *, stiff: bool = False) -> Floats:

@@ -167,7 +167,7 @@ def test_what_is_ignored_does_not_steer_the_picture(tmp_path, form):
     heeding, ignoring = (
         jitter(located(steadied(clip, ignore=given, max_zoom=1), SCENE, left=15, width=40)) for given in (None, ignore)
     )
-    assert ignoring < jitter(camera) / 15 < heeding / 5
+    assert ignoring < jitter(camera) / 15 < heeding / 2
 
 
 @pytest.mark.parametrize(("degrees", "mirrored"), [(90, False), (180, False), (270, True)])

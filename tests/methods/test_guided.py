@@ -222,3 +222,13 @@ def test_rigid_neither_scales_nor_shears():
         start[:, 2] += 20
         warp = cv2.findTransformECC(after[20:-20, 20:-20], before, start)[1]
         assert np.linalg.svd(warp[:, :2], compute_uv=False) == pytest.approx(1, abs=0.001)
+
+
+def test_a_thread_for_each_step_gives_the_same_pictures(monkeypatch):
+    clip = filmed(SCENE, shake(40))
+    found = []
+    for workers in (1, 4):
+        for module in ("core.threads", "motion.measure", "render.stream", "render.deblur.stream"):
+            monkeypatch.setattr(f"stabilize.{module}.WORKERS", workers)
+        found.append(run(clip)[0])
+    assert np.array_equal(*found)

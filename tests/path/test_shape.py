@@ -1,0 +1,85 @@
+"""How quickly the picture's shape may be corrected, and what happens to the part that has to be left."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from stabilize.core.geometry import PX
+from stabilize.core.homography import transformed
+from stabilize.options import Options
+from stabilize.path.limits import SHAPE_RATE
+from stabilize.path.planner import plans
+from tests.path.cameras import GEOMETRY, LAYOUT, moving, zooms
+
+COUNT = 60
+ACROSS, SCALE, TILT = 0, 3, 6
+SOLID, LOOSE = np.array([5.0, 0.3]), np.array([5.0, 3.0])  # jitters: as it is, and beyond the transforms
+
+
+def steps():
+    found = np.zeros((COUNT, 8))
+    found[:, :2] = np.diff(np.random.default_rng(0).normal(0, 1, (COUNT + 1, 2)), axis=0)
+    return found
+
+
+def planned(motions, **changes):
+    return list(plans(((replace(motion, **changes), None) for motion in motions), LAYOUT, 30, Options()))
+
+
+def jolts_px(found, point):
+    """Return the corrected acceleration of the scene at a point."""
+    matrices = np.array([plan.correction for plan in found])
+    back = np.linalg.solve(matrices[:-1], np.array([plan.motion.transform for plan in found[1:]]) @ matrices[1:])
+    changes = transformed(back[:-1], point[None]) + transformed(np.linalg.inv(back[1:]), point[None]) - 2 * point
+    return np.linalg.norm(changes[:, 0], axis=1) / PX
+
+
+def test_errors_that_cancel_where_the_detail_is_add_no_jolt_there():
+    focus, noisy = np.array([0.5, 0]), steps()
+    noisy[30:33, [SCALE, ACROSS]] += -20, 10
+    heeding, ignoring = (jolts_px(planned(moving(noisy), focus=at), focus).max() for at in (focus, None))
+    assert heeding < ignoring / 3
+
+
+def test_a_jolted_lens_is_undone_only_in_a_solid_scene():
+    breathing = steps()
+    breathing[:, SCALE] = 1.8 * SHAPE_RATE / PX * (-1) ** np.arange(COUNT)
+    solid, loose = (planned(moving(breathing), jitter_px=jitter) for jitter in (SOLID, LOOSE))
+    assert jolts_px(solid, np.array([0.9, 0])).mean() < 0.3
+    assert np.abs(np.diff(np.log(zooms(loose)))).max() < 0.6 * SHAPE_RATE
+
+
+def test_the_width_changes_no_faster_over_two_frames_in_a_solid_scene():
+    lunge = steps()
+    lunge[25:31, SCALE] = 15
+    widths = np.log(zooms(planned(moving(lunge), jitter_px=SOLID)))
+    assert SHAPE_RATE < np.abs(widths[2:] - widths[:-2]).max() < 2.3 * SHAPE_RATE
+
+
+def test_a_subject_that_fills_the_picture_is_not_tilted_to_and_fro():
+    turning = 8 * steps()
+    turning[:, TILT] = turning[:, ACROSS] / 2
+    solid, loose = (
+        np.abs(np.diff([plan.correction[2, 0] for plan in planned(moving(turning), jitter_px=jitter)])).max()
+        for jitter in (SOLID, LOOSE)
+    )
+    assert loose < SHAPE_RATE < solid / 3
+
+
+def test_a_subject_that_is_alone_in_its_rows_is_not_bent():
+    motions, random = list(moving(steps())), np.random.default_rng(1)
+    for number, motion in enumerate(motions):
+        curve = np.zeros(GEOMETRY.nodes.shape, np.float16)
+        curve[-6:, :, 0] = (random.normal(0, 3) + 13 * (28 <= number < 33)) * PX
+        motions[number] = replace(motion, curve=curve, residual=curve)
+    bends = [plan.mesh - cv2.perspectiveTransform(GEOMETRY.nodes, plan.correction) for plan in planned(motions)]
+    assert np.abs(bends).max() < 4 * PX
+
+
+def test_a_late_second_frame_invents_no_jump_under_strong_shake():
+    pan = steps()
+    pan[:8, :2] = [[0, 0], [6, 1], [6, 0], [10, -5], [4, -3], [6, -2], [11, 5], [6, 6]]
+    pan[8:, ACROSS] += 6
+    motions = [replace(motion, time_s=(n + bool(n)) / 30) for n, motion in enumerate(moving(pan))]
+    assert jolts_px(planned(motions), np.zeros(2)).max() < 0.5
