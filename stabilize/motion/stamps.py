@@ -50,8 +50,8 @@ def stamped(links: Iterable[Link], geometry: Geometry, fps: float) -> Iterator[M
     held: deque[_Stretch] = deque()
     before = None
     while True:
-        for stretch in islice(judged, HELD_STRETCHES - len(held)):
-            _traced(held, stretch)
+        while len(held) < HELD_STRETCHES and _may_gain(held) and (coming := next(judged, None)):
+            _traced(held, coming)
         if not held:
             return
         stretch = held.popleft()
@@ -59,6 +59,11 @@ def stamped(links: Iterable[Link], geometry: Geometry, fps: float) -> Iterator[M
         mask = np.max([other.stamps for other in (before, stretch, *islice(held, 1)) if other], axis=0)
         yield from _marked(stretch.motions, mask) if mask.any() else stretch.motions
         before = stretch
+
+
+def _may_gain(held: deque[_Stretch]) -> bool:
+    """Whether a proof that is still to come could be traced back to the second stretch, which borders the first."""
+    return len(held) < 2 or bool(np.min([stretch.still for stretch in islice(held, 1, None)], axis=0).any())
 
 
 def _traced(held: deque[_Stretch], stretch: _Stretch) -> None:

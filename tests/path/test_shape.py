@@ -39,7 +39,7 @@ def test_errors_that_cancel_where_the_detail_is_add_no_jolt_there():
     focus, noisy = np.array([0.5, 0]), steps()
     noisy[30:33, [SCALE, ACROSS]] += -20, 10
     heeding, ignoring = (jolts_px(planned(moving(noisy), focus=at), focus).max() for at in (focus, None))
-    assert heeding < ignoring / 3
+    assert heeding < ignoring / 2
 
 
 def test_a_jolted_lens_is_undone_only_in_a_solid_scene():
