@@ -53,6 +53,18 @@ class Size:
 
 SIZES = {"small": Size(360, 60, 2, "320x240", 5, 2, 5), "large": Size(1080, 180, 6, "640x480", 40, 30, 2000)}
 BATCH_FRAMES = 30
+RUN_OPTIONS = (
+    "--smooth 2",
+    "--path cinema",
+    "--path lock",
+    "--borders crop",
+    "--zoom 1.15",
+    "--level 0",
+    "--follow 40%,40%,20%,20%",
+    "--ignore 0,0,20%,20%",
+    "--size 320x180",
+    "--analysis kept.zip",
+)
 TWO_LABELS = ("--label", "a", "--label", "b")
 
 
@@ -146,6 +158,9 @@ def cases(data: Inputs, ffmpeg: FFmpeg) -> dict[str, Case]:
     def run(clip: Path, *more: object) -> Command:
         return cli("run", clip, "-o", "done" if clip.is_dir() else "out.mkv", *OUR_X264, *more)
 
+    def steered(option: str) -> Case:
+        return lambda: (run(data.clip, *option.split()), transcoding(data.clip))
+
     def synth(kind: str) -> Case:
         return lambda: (cli("synth", "-o", "out", "--kind", kind, "--count", size.clips), importing("torch"))
 
@@ -156,6 +171,7 @@ def cases(data: Inputs, ffmpeg: FFmpeg) -> dict[str, Case]:
         "--help": lambda: (cli("--help"), importing("typer")),
         "run": lambda: (run(data.clip), transcoding(data.clip)),
         "run FOLDER": lambda: (run(data.card, "--jobs", 2), transcoding(data.short, size.clips)),
+        **{f"run {option}": steered(option) for option in RUN_OPTIONS},
         "run --method blind": lambda: (run(data.clip, "--method", "blind"), transcoding(data.clip)),
         "run --method dgp": lambda: (run(data.short, "--method", "dgp"), transcoding(data.short)),
         "score": lambda: (cli("score", data.clip), decoding()),

@@ -46,6 +46,11 @@ def ahead(items: Iterable[T], depth: int = 4) -> Iterator[T]:
 _END = object()
 
 
+def spread(function: Callable[[T], U], items: Iterable[T], depth: int | None = None) -> Iterator[U]:
+    """As `mapped`, if there are cores to spare. Without, handing the GIL to and fro costs more than it gains."""
+    return mapped(function, items, workers=WORKERS, depth=depth) if WORKERS > 1 else map(function, items)
+
+
 def staged(items: Iterable[T]) -> Iterator[T]:
     """As `ahead`, if there are cores to spare. The steps before and after it then run side by side."""
     return ahead(items, STAGE_DEPTH) if WORKERS > 1 else iter(items)

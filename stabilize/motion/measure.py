@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from stabilize.core.frames import Clip
 from stabilize.core.geometry import Geometry
 from stabilize.core.pyramid import Image
-from stabilize.core.threads import WORKERS, mapped, staged
+from stabilize.core.threads import spread, staged
 from stabilize.motion import anchor
 from stabilize.motion.check import checked
 from stabilize.motion.fixtures import voted
@@ -24,7 +24,7 @@ def measured(
     """Yield each frame's motion: with a network, its wobble too; if `anchored`, aligned with a key frame too."""
     geometry, found = Geometry(clip.layout), linked(clip, ignored)
     if network:
-        flows = mapped(lambda link: (link, residual(network, link, geometry)), found, workers=WORKERS, depth=8)
+        flows = spread(lambda link: (link, residual(network, link, geometry)), found, depth=8)
         found = completed(staged(flows), geometry)
     found = checked(found, geometry)
     return staged(stamped(anchor.anchored(found) if anchored else found, geometry, clip.fps))

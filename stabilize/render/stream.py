@@ -8,7 +8,7 @@ from itertools import tee
 from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.geometry import Geometry
 from stabilize.core.scaling import low_passed
-from stabilize.core.threads import WORKERS, ahead, mapped
+from stabilize.core.threads import ahead, spread
 from stabilize.motion.record import Motion
 from stabilize.networks.frozen_deblurrer import Mixer
 from stabilize.path.plan import Plan
@@ -48,9 +48,9 @@ def rendered(
         own, soft = tee(own)
         frames = deblurred(frames, map(_believed, soft), layout, clip.fps, deblurrer)
     if output != layout:
-        frames = mapped(lambda frame: low_passed(frame, layout, output, zoom), frames, workers=WORKERS)
+        frames = spread(lambda frame: low_passed(frame, layout, output, zoom), frames)
     jobs = ((plan, near, stamps.popleft()) for plan, near in with_neighbours(own, frames, reach))
-    return mapped(composed, jobs, workers=WORKERS) if WORKERS > 1 else map(composed, jobs)
+    return spread(composed, jobs)
 
 
 def _believed(plan: Plan) -> Motion:

@@ -228,7 +228,6 @@ def test_a_thread_for_each_step_gives_the_same_pictures(monkeypatch):
     clip = filmed(SCENE, shake(40))
     found = []
     for workers in (1, 4):
-        for module in ("core.threads", "motion.measure", "render.stream", "render.deblur.stream"):
-            monkeypatch.setattr(f"stabilize.{module}.WORKERS", workers)
+        monkeypatch.setattr("stabilize.core.threads.WORKERS", workers)
         found.append(run(clip)[0])
     assert np.array_equal(*found)

@@ -7,7 +7,7 @@ from itertools import islice
 
 from stabilize.core.frames import Frame, Layout
 from stabilize.core.geometry import Geometry
-from stabilize.core.threads import WORKERS, mapped
+from stabilize.core.threads import spread
 from stabilize.motion.record import Kind, Motion, by_shot, with_followers
 from stabilize.networks.frozen_deblurrer import Mixer
 from stabilize.render.deblur.choice import Choice, Look, choose, look, reach_at
@@ -33,7 +33,7 @@ def deblurred(
     reach = reach_at(fps)
     jobs = with_neighbours(choices(motions, Geometry(layout), reach), frames, reach)
     twin = None  # the restored frame that a repeat would repeat
-    for kind, frame, is_restored in mapped(done, jobs, workers=WORKERS):
+    for kind, frame, is_restored in spread(done, jobs):
         if kind in ("first", "moved"):
             twin = frame if is_restored else None
         yield replace(frame, planes=twin.planes) if twin and kind == "repeat" else frame
