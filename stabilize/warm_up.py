@@ -43,10 +43,11 @@ def compile_late_kernels() -> None:
 
 
 def compile_kernels() -> None:
-    """Stabilize a generated clip, and compose a frame of deeper samples."""
+    """Stabilize a generated clip, at another size too, and compose a frame of deeper samples."""
     with TemporaryDirectory() as folder:
         write_rgb(Path(folder, "shaky.mp4"), _shaky_pictures(), fps=30)
         run(Path(folder, "shaky.mp4"))
+        run(Path(folder, "shaky.mp4"), Path(folder, "small.mp4"), size=(WIDTH // 2, HEIGHT // 2), end=0.1)
     _compose(depth=10)
 
 
