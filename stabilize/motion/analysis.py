@@ -145,6 +145,7 @@ def _arrays(geometry: Geometry) -> dict[str, tuple[str, tuple[int, ...]]]:
         "stamps": thumbnail,
         "subject": ("<f8", (3,)),
         "focus": ("<f8", (2,)),
+        "waves": ("<f8", (1,)),
     }
 
 

@@ -67,7 +67,7 @@ def _fitted(motion: Motion, later: Motion, geometry: Geometry) -> Complex:
     curves = np.zeros((3, *geometry.nodes.shape), np.float32)
     for curve, known in zip(curves[1:], (motion.curve, later.curve), strict=True):
         if known is not None:
-            curve[:] = known
+            curve[:] = cv2.blur(known.astype(np.float32), (3, 3))  # as a region sees it, which spans so many nodes
     where = tracks(points, 1, 0, 2, transforms, np.linalg.inv(transforms), curves, geometry.limit)[0]
     return np.asarray((where[::2] - points).astype(np.float64).view(np.complex128)[..., 0])
 

@@ -38,6 +38,7 @@ class Motion:
     residual: Field | None = None  # at `Geometry.nodes`: a point p was at transform(p + residual(p))
     subject: NDArray[np.float64] | None = None  # one that is followed: x, y, and 1 if those are exact or else 0
     curve: Field | None = None  # the part of the residual that is too stiff to bend a subject
+    waves: NDArray[np.float64] | None = None  # the RMS size of the jello, if the votes themselves proved it
     stamps: NDArray[np.uint8] | None = None  # as large as the thumbnail: 1 on and near what is burnt into the picture
 
 

@@ -65,6 +65,7 @@ def _split(link: Link, cells: Cells, geometry: Geometry, turned: bool) -> Motion
     rest = _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights, cells.facing)
     if link.match.waves is not None:
         rest = np.asarray(cv2.filter2D(rest, -1, KEEN if turned else KEEN.T), np.float32)
+        motion = replace(motion, waves=np.array([np.sqrt(2 * np.square(link.match.waves).mean())]))
     whole = rows + rest
     moved = cv2.perspectiveTransform(nodes + rows, motion.transform)
     say = cells.say.sum(axis=int(not turned))

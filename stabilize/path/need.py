@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stabilize.core.geometry import PX
 from stabilize.core.rates import frames_in
 from stabilize.motion.shake import around, trembles, turns_back
 from stabilize.path.correction import STRETCH, Array, Basis, enlargement
@@ -13,6 +14,8 @@ JUDGED_S = 0.25  # each way
 JITTER_FLOOR_PX = 0.1
 BLURRING = 0.1  # of the jitter, is left even of a solid scene
 LOOSE_PX = (0.5, 1.0)  # with so much more left, parts of the picture begin to go their own ways, and clearly do
+STRONG_WAVES = 1.5 * PX
+VIBRATING = (0.5, 0.8)  # the shares of frames with those at which a vibration begins to be believed, and is
 HARM = (0.0, 0.3)  # the shares of added jitter at which a method's correction starts to fade, and is gone
 
 
@@ -39,6 +42,15 @@ def solid(shot: Shot, reach_s: float) -> Array:
     """Return for each frame, from 0 to 1, whether the picture moves as one body in most frames within reach."""
     left = around(_jitters(shot) @ [-BLURRING, 1], frames_in(reach_s, shot.fps), "reflect")
     return _faded(np.interp(np.median(left, axis=-1), LOOSE_PX, (1, 0)), shot)
+
+
+def vibrating(shot: Shot, reach_s: float) -> Array:
+    """Return for each frame, from 0 to 1, whether nearly all frames within reach have strong jello.
+
+    That shears every region, so a solid scene does not seem to be one.
+    """
+    strong = np.array([motion.waves is not None and motion.waves[0] > STRONG_WAVES for motion in shot.motions])
+    return np.interp(around(strong, frames_in(reach_s, shot.fps), "reflect").mean(axis=-1), VIBRATING, (0, 1))
 
 
 def jitter_left(shot: Shot, basis: Basis, corrections: Array) -> Array:

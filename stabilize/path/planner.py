@@ -22,7 +22,7 @@ from stabilize.path.choice import chosen_path
 from stabilize.path.correction import COUNT, Array, Basis, enlargement, zoomed
 from stabilize.path.follow import followed, with_subject
 from stabilize.path.level import level_turns
-from stabilize.path.need import helping, jitter_left, shaking, solid
+from stabilize.path.need import helping, jitter_left, shaking, solid, vibrating
 from stabilize.path.optics import Optics, field_degrees
 from stabilize.path.plan import Mesh, Plan, Reason, donor_reach
 from stabilize.path.quadratic import Limits
@@ -162,7 +162,7 @@ class _Planner:
     def _survey(self, shot: Shot, keys: list[_Key], steps: Array, need: Array) -> None:
         """Find each key's local correction and seams, unless an earlier window held all that they depend on."""
         numbers, shaken = np.array([key.number for key in keys]), shake(shot, steps, self.basis)
-        solidity = solid(shot, SUBJECT_S)
+        solidity = np.maximum(solid(shot, SUBJECT_S), vibrating(shot, SUBJECT_S))
         stretch = (shot.confidences == 0).cumsum()  # Pixels cannot be followed across a move that was not measured.
         firsts = np.maximum(numbers.searchsorted(numbers - self.reach), stretch.searchsorted(stretch))
         ends = np.minimum(numbers.searchsorted(numbers + self.reach, "right"), stretch.searchsorted(stretch, "right"))

@@ -62,9 +62,8 @@ def _gentle(field: Floats, x: Array, solid: float) -> Floats:
     """Return a field that neither widens the whole picture, nor bends much of it."""
     widening = (field[..., 0] @ x).sum() / len(field) / (x @ x)
     field[..., 0] -= x * (widening - min(max(widening, -MOST_WIDENING), MOST_WIDENING))
-    return field * np.float32(
-        min(np.interp(solid, (0, 1), MOST_OVERALL) / (np.sqrt(2 * np.vdot(field, field) / field.size) + 1e-12), 1)
-    )
+    overall = np.sqrt(2 * np.vdot(field, field) / field.size) + 1e-12
+    return field * np.float32(min(np.interp(solid, (0, 1), MOST_OVERALL) / overall, 1))
 
 
 def _strayed(shot: Shot, index: int, points: Array, first: int, last: int, *, stiff: bool = False) -> Floats:

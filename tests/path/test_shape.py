@@ -77,6 +77,16 @@ def test_a_subject_that_is_alone_in_its_rows_is_not_bent():
     assert np.abs(bends).max() < 4 * PX
 
 
+def test_proven_jello_is_corrected_although_the_regions_disagree():
+    motions, y = list(moving(steps())), GEOMETRY.nodes[..., 1]
+    for number, motion in enumerate(motions):
+        curve = np.dstack([8 * PX * np.sin(12 * y + 2.5 * number), 0 * y]).astype(np.float16)
+        motions[number] = replace(motion, curve=curve, residual=curve, jitter_px=LOOSE)
+    proven, unproven = (planned(motions, waves=waves)[30] for waves in (np.array([5 * PX]), None))
+    bends = [np.abs(p.mesh - cv2.perspectiveTransform(GEOMETRY.nodes, p.correction)).max() for p in (proven, unproven)]
+    assert bends[1] < 2 * PX < 3.5 * PX < bends[0]
+
+
 def test_a_late_second_frame_invents_no_jump_under_strong_shake():
     pan = steps()
     pan[:8, :2] = [[0, 0], [6, 1], [6, 0], [10, -5], [4, -3], [6, -2], [11, 5], [6, 6]]
