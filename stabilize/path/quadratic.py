@@ -5,6 +5,7 @@ limits force. That keeps the problem well scaled: its cost is that of the limits
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ Array = NDArray[np.float64]
 ROUNDS = 6  # at most
 LIMIT_ROUNDS = 3  # more, in which only the limits follow the solution, if none has kept to the true ones
 SETTLED = 1.0  # a round that changes the solution by less is the last
-SWINGING = 0.4  # if it changes by this share of the round before, the next is asked about half of the way
+SWINGING = 0.4  # if it changes by this share of the round before, the later ones are held near it:
+STIFFER = 64.0  # each time, so many times as firmly as the first term holds them near its own target
 SLACK = 1e-3  # by which a limit may be passed
 TRUE_SLACK = 0.2  # and a non-linear one
 NEAR = 1.0  # a limit with less room than this may come to bind
@@ -70,7 +72,6 @@ def minimise(
     weights = np.concatenate([term.weights.ravel() for term in terms])
     pulled = rows[:, columns].T @ sparse.diags_array(weights)
     hessian = sparse.csc_array(pulled @ rows[:, columns])
-    factor = cholesky_banded(_bands(hessian), lower=True, check_finite=False)
     held = rows @ np.where(free, 0, start).ravel()
     sides = sparse.vstack([limit.matrix() for limit in limits], format="csr")
     taken = sides @ np.where(free, 0, start).ravel()
@@ -81,13 +82,23 @@ def minimise(
         room = np.concatenate([limit.room_about(x).ravel() for limit in limits]) - taken
         return np.concatenate(offsets(x)).ravel(), room[binding]
 
-    # Costs are stated midway, as a ratio, between those of the slowest change and of the quickest.
-    scaled = sparse.csc_matrix(hessian / np.sqrt(hessian.diagonal().max() * terms[0].weights.min())).sorted_indices()
+    @cache
+    def damped(stiffer: float) -> tuple[Array, Array, sparse.csc_matrix]:
+        """Return the added pull towards the last round, the Hessian's factor with it, and that Hessian for PIQP."""
+        added = (stiffer - 1) * terms[0].weights.ravel()[columns]
+        whole = sparse.csc_array(hessian + sparse.diags_array(added))
+        # Costs are stated midway, as a ratio, between those of the slowest change and of the quickest.
+        scaled = sparse.csc_matrix(whole / np.sqrt(whole.diagonal().max() * terms[0].weights.min() * stiffer))
+        return added, cholesky_banded(_bands(whole), lower=True, check_finite=False), scaled.sorted_indices()
+
     (constants, room), found, least = about(x), None, (np.inf, np.inf)
-    at, change, watched = x.copy(), np.inf, np.zeros(len(room), bool)
+    stiffer, change, watched = 1.0, np.inf, np.zeros(len(room), bool)
     for done in range(ROUNDS + LIMIT_ROUNDS):
+        at = x.copy()
         if done < ROUNDS:
-            best = -cho_solve_banded((factor, True), pulled @ (held + constants), check_finite=False)
+            added, factor, scaled = damped(stiffer)
+            pull = added * x.flat[columns] - pulled @ (held + constants)
+            best = cho_solve_banded((factor, True), pull, check_finite=False)
         forced = _least_change(scaled, sides, room - sides @ best, watched)
         if forced is None:
             break
@@ -99,11 +110,8 @@ def minimise(
             found, least = x.copy(), faults
         if least[0] == TRUE_SLACK and (change < SETTLED or done + 1 >= ROUNDS):
             break
-        if change > SWINGING * before and done + 1 < ROUNDS:
-            at = (at + x) / 2
-            constants, room = about(at)
-        else:
-            at = x.copy()
+        if change > SWINGING * before:
+            stiffer *= STIFFER
     return found
 
 

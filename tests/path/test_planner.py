@@ -62,6 +62,13 @@ def test_stronger_settings_bring_no_shake_back_on_a_walk(options):
     assert jitters(plans).mean() < jitters(plans, False).mean() / 50
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_stronger_smoothing_brings_no_shake_back_under_a_violent_roll(seed):
+    steps = np.diff(np.random.default_rng(seed).normal(0, [10, 10, 25], (101, 3)), axis=0)
+    usual, stronger = (jitters(planned(steps, 15, smooth=smooth)).mean() for smooth in (None, 3))
+    assert stronger < usual + 0.05
+
+
 def test_a_whip_pan_is_no_more_abrupt_than_it_was():
     steps = np.zeros((150, 2))
     steps[:, 0] = 160 * np.exp(-(((np.arange(150) - 75) / 7) ** 2))
