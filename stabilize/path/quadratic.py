@@ -16,7 +16,7 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 
 Array = NDArray[np.float64]
 
-ROUNDS = 6  # at most
+ROUNDS = 8  # at most
 LIMIT_ROUNDS = 3  # more, in which only the limits follow the solution, if none has kept to the true ones
 SETTLED = 1.0  # a round that changes the solution by less is the last
 SWINGING = 0.4  # if it changes by this share of the round before, the later ones are held near it:

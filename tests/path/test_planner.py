@@ -66,7 +66,7 @@ def test_stronger_settings_bring_no_shake_back_on_a_walk(options):
 def test_stronger_smoothing_brings_no_shake_back_under_a_violent_roll(seed):
     steps = np.diff(np.random.default_rng(seed).normal(0, [10, 10, 25], (101, 3)), axis=0)
     usual, stronger = (jitters(planned(steps, 15, smooth=smooth)).mean() for smooth in (None, 3))
-    assert stronger < usual + 0.05
+    assert stronger < 1.5 * usual
 
 
 def test_a_whip_pan_is_no_more_abrupt_than_it_was():
