@@ -36,6 +36,7 @@ CROP_ZOOM_COST = 0.3  # it is all the room that the path has
 LEVEL_ZOOM_COST = 0.001  # or the zoom would be saved by leaving the picture askew
 ZOOM_PACE_S, FRAMING_PACE_S = 2.0, 60.0  # of a slight zoom, and of one that must not be seen to change
 HOLD_S = 40.0  # a held path gives in to the camera only over this time
+JOLT_S = 0.15  # sigma: what changes more slowly is no jolt
 EASE = 0.5  # and changes its speed over this share of the smoothing time
 
 
@@ -109,9 +110,11 @@ def solve_path(
             size = 1 / PX - x[:, ZOOM]
             wanted[:, ROTATION], wanted[:, SCALE] = size * np.sin(turns), size * (np.cos(np.angle(similarity(x))) - 1)
         change = (change + missed) * counted
-        # Where detail is off centre, a change of shape that had to be left moves it, and the shift makes up for that.
-        if not np.array_equal(x, start):
-            change[:, :2] += basis.shifts_at(change + accelerations(own), shot.focus[1:-1])
+        # Where detail is off centre, a jolt of shape that had to be left moves it, and the shift makes up for that.
+        if length > 2 and not np.array_equal(x, start):
+            left = change + accelerations(own)
+            left -= cv2.GaussianBlur(left, (1, 0), JOLT_S * shot.fps)
+            change[:, :2] += basis.shifts_at(left, shot.focus[1:-1])
         return [-wanted, speeds * known, change]
 
     start, free = np.tile(zoomed(options.zoom or 1), (length, 1)), np.ones((length, COUNT), bool)
