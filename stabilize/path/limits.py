@@ -27,7 +27,7 @@ SHAPE_RATE = 0.008  # the share by which the picture's width, height, shear or t
 SOLID_S = 0.15  # each way, over which a scene is judged
 CROP_ZOOM_RATE = 0.003  # a second
 PERSPECTIVE = 0.7  # the most tilt that turning the camera gives, as a share of the shift: a view of 80 degrees
-FRAMING_PLAY = 0.008  # the share by which a cropped picture's size may differ from its zoom's
+FRAMING_PLAY = 0.005  # the share by which a cropped picture's size may differ from its zoom's
 READOUT = 1.0  # the longest that a rolling shutter takes, as a share of a frame's time
 
 

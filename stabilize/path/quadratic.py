@@ -19,8 +19,7 @@ Array = NDArray[np.float64]
 ROUNDS = 8  # at most
 LIMIT_ROUNDS = 3  # more, in which only the limits follow the solution, if none has kept to the true ones
 SETTLED = 1.0  # a round that changes the solution by less is the last
-SWINGING = 0.4  # if it changes by this share of the round before, the later ones are held near it:
-STIFFER = 64.0  # each time, so many times as firmly as the first term holds them near its own target
+SWINGING = 0.4  # if it changes by this share of the round before, the next is asked about half of the way
 SLACK = 1e-3  # by which a limit may be passed
 TRUE_SLACK = 0.2  # and a non-linear one
 NEAR = 1.0  # a limit with less room than this may come to bind
@@ -58,12 +57,14 @@ def minimise(
     limits: Sequence[Limits],
     start: Array,
     free: NDArray[np.bool_],
+    damping: float = 1.0,
 ) -> Array | None:
     """Return the x (length, variables) with the least sum of terms within the limits, or None if none was found.
 
     Where it is not `free`, x stays at `start`. `offsets` gives each term's offsets about an x, which lets the terms be
     slightly non-linear. It is asked only about solutions within the limits: far beyond them the rounds would diverge.
-    Of the rounds that keep to the true limits, the one with the least true sum is returned.
+    Of the rounds that keep to the true limits, the one with the least true sum is returned. Each round that swings
+    holds the later ones near it, `damping` times as firmly as the first term did; they settle sooner, and go less far.
     """
     columns, x = np.flatnonzero(free), start.copy()
     rows = sparse.kron(
@@ -92,12 +93,11 @@ def minimise(
         return added, cholesky_banded(_bands(whole), lower=True, check_finite=False), scaled.sorted_indices()
 
     (constants, room), found, least = about(x), None, (np.inf, np.inf)
-    stiffer, change, watched = 1.0, np.inf, np.zeros(len(room), bool)
+    at, stiffer, change, watched = x.copy(), 1.0, np.inf, np.zeros(len(room), bool)
     for done in range(ROUNDS + LIMIT_ROUNDS):
-        at = x.copy()
         if done < ROUNDS:
             added, factor, scaled = damped(stiffer)
-            pull = added * x.flat[columns] - pulled @ (held + constants)
+            pull = added * at.flat[columns] - pulled @ (held + constants)
             best = cho_solve_banded((factor, True), pull, check_finite=False)
         forced = _least_change(scaled, sides, room - sides @ best, watched)
         if forced is None:
@@ -110,8 +110,11 @@ def minimise(
             found, least = x.copy(), faults
         if least[0] == TRUE_SLACK and (change < SETTLED or done + 1 >= ROUNDS):
             break
-        if change > SWINGING * before:
-            stiffer *= STIFFER
+        if change > SWINGING * before and done + 1 < ROUNDS:
+            at, stiffer = (at + x) / 2, stiffer * damping
+            constants, room = about(at)
+        else:
+            at = x.copy()
     return found
 
 

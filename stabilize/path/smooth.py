@@ -37,6 +37,7 @@ LEVEL_ZOOM_COST = 0.001  # or the zoom would be saved by leaving the picture ask
 ZOOM_PACE_S, FRAMING_PACE_S = 2.0, 60.0  # of a slight zoom, and of one that must not be seen to change
 HOLD_S = 40.0  # a held path gives in to the camera only over this time
 JOLT_S = 0.15  # sigma: what changes more slowly is no jolt
+DAMPING = 64.0  # of the solver's rounds, which swing under a violent roll
 EASE = 0.5  # and changes its speed over this share of the smoothing time
 
 
@@ -121,8 +122,9 @@ def solve_path(
     start[: len(settled)], free[: len(settled)] = settled, False
     free[:, SCALE + (turns is not None) : ZOOM] &= not options.rigid
     free[:, ZOOM] &= options.zoom is None
+    damping = DAMPING if turns is None else 1.0  # A steep bank takes several long rounds to level.
     terms = [size, speed, acceleration][: 2 + (length > 2)]
-    return minimise(terms, lambda x: offsets(x)[: len(terms)], limits, start, free)
+    return minimise(terms, lambda x: offsets(x)[: len(terms)], limits, start, free, damping)
 
 
 def _whip_pans(steps: Array, shot: Shot) -> Array:
