@@ -29,6 +29,7 @@ class Geometry:
     def __init__(self, layout: Layout) -> None:
         shown = np.array([layout.width * layout.pixel_aspect, layout.height])
         self.extent: tuple[float, float] = tuple((shown / shown.max()).tolist())
+        self.is_portrait = self.extent[1] > self.extent[0]
         width, height = (max(round(side * WORK_LONG_SIDE / WORK_MULTIPLE), 2) * WORK_MULTIPLE for side in self.extent)
         self.size = (width, height)
         self.regions = (width // REGION_PX, height // REGION_PX)

@@ -27,7 +27,9 @@ def measured(
         flows = spread(lambda link: (link, residual(network, link, geometry)), found, depth=8)
         found = completed(staged(flows), geometry)
     found = checked(found, geometry)
-    return staged(stamped(anchor.anchored(found) if anchored else found, geometry, clip.fps))
+    if anchored:
+        found = anchor.anchored(found, network, geometry, clip.fps)
+    return staged(stamped(found, geometry, clip.fps))
 
 
 def linked(clip: Clip, ignored: Image | None = None) -> Iterator[Link]:

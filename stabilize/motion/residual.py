@@ -29,6 +29,7 @@ class Cells(NamedTuple):
     say: Array  # the same, but far less where it has not lately moved as the background does
     facing: Array  # from 1 where it shows only moves across, to -1 where only moves down
     size: float  # the mean flow of those that have a say
+    waves: Array | None  # the jello that the votes proved, which is part of the flow
 
 
 def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | None:
@@ -53,7 +54,8 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
     if waves is not None:
         moves += geometry.sample(waves.astype(np.float32), centres + moves)
     say = weights * at_cells(link.match.trust)
-    return Cells(moves, weights, say, facing, float(np.vdot(np.abs(moves.view(np.complex128)), say) / say.sum()))
+    mean = float(np.vdot(np.abs(moves.view(np.complex128)), say) / say.sum())
+    return Cells(moves, weights, say, facing, mean, waves)
 
 
 def _order(link: Link, geometry: Geometry) -> list[int]:

@@ -34,13 +34,13 @@ SWAP = np.eye(3)[[1, 0, 2]]
 
 def completed(measured: Iterable[tuple[Link, Cells | None]], geometry: Geometry) -> Iterator[Link]:
     """Yield the links, with a `residual` and a `curve` for those whose remaining flow was measured."""
-    source, portrait = iter(measured), geometry.extent[1] > geometry.extent[0]
+    source, portrait = iter(measured), geometry.is_portrait
     while stretch := list(islice(source, STRETCH_FRAMES)):
         trials = list(pairwise(cells for _, cells in stretch if cells))[::TRIAL_STEP]
         # A sensor is read along its short side, unless the picture was cropped.
         turned = portrait != (len(trials) > 1 and all(_crosswise(*pair, geometry, portrait) for pair in trials))
         for link, cells in stretch:
-            yield replace(link, motion=_split(link, cells, geometry, turned)) if cells else link
+            yield replace(link, motion=split(link.motion, cells, geometry, turned)) if cells else link
 
 
 def _crosswise(before: Cells, cells: Cells, geometry: Geometry, portrait: bool) -> bool:
@@ -54,8 +54,8 @@ def _fit(cells: Cells, geometry: Geometry, turned: bool) -> RowFit:
     return fitted(cells.flow, cells.say, cells.facing, geometry.centres(*cells.say.shape), turned)
 
 
-def _split(link: Link, cells: Cells, geometry: Geometry, turned: bool) -> Motion:
-    motion = link.motion
+def split(motion: Motion, cells: Cells, geometry: Geometry, turned: bool) -> Motion:
+    """Return the motion with the flow that it leaves shared out. If `turned`, the picture is read by columns."""
     (width, skew), (slant, height) = motion.transform[:2, :2]
     sheared = np.hypot(width - height, skew + slant) * min(geometry.extent) / 2  # The homography took that much of it.
     nodes, share = geometry.nodes, float(np.interp(cells.size + sheared, LEAST_FLOW, (0, 1)))
@@ -63,9 +63,9 @@ def _split(link: Link, cells: Cells, geometry: Geometry, turned: bool) -> Motion
         return replace(motion, residual=_at_nodes(cells.flow, cells.weights, cells.facing).astype(np.float16))
     rows = share * _fit(cells, geometry, turned).at(nodes)
     rest = _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights, cells.facing)
-    if link.match.waves is not None:
+    if cells.waves is not None:
         rest = np.asarray(cv2.filter2D(rest, -1, KEEN if turned else KEEN.T), np.float32)
-        motion = replace(motion, waves=np.array([np.sqrt(2 * np.square(link.match.waves).mean())]))
+        motion = replace(motion, waves=np.array([np.sqrt(2 * np.square(cells.waves).mean())]))
     whole = rows + rest
     moved = cv2.perspectiveTransform(nodes + rows, motion.transform)
     say = cells.say.sum(axis=int(not turned))

@@ -66,7 +66,7 @@ def _framing(shot: Shot) -> Limits:
     They are on the picture's length along its rows, which a rolling shutter leaves alone.
     """
     row = np.zeros(COUNT)
-    row[[SCALE, STRETCH]] = 1, 1 if shot.geometry.extent[1] <= shot.geometry.extent[0] else -1
+    row[[SCALE, STRETCH]] = 1, -1 if shot.geometry.is_portrait else 1
     return Limits(np.array([row, -row]), np.full((shot.length, 2), FRAMING_PLAY / PX))
 
 
@@ -85,11 +85,11 @@ def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> list[Limits]:
     room = np.tile(usual, len(rows))
     jolts = np.abs(np.diff(np.pad(steps[:, :3], [(1, 1), (0, 0)], mode="edge"), axis=0))
     skews = READOUT * np.maximum(jolts[:-1], jolts[1:]) / (2 * min(shot.geometry.extent))
-    if shot.geometry.extent[1] <= shot.geometry.extent[0]:
+    if shot.geometry.is_portrait:
+        room[:, 2] += skews[:, 1] / 2
+    else:
         room[:, 1] += skews[:, 1]
         room[:, 2] += skews[:, 0] / 2
-    else:
-        room[:, 2] += skews[:, 1] / 2
     room[:, 3:5] += trust * (skews[:, 2:] + PERSPECTIVE * np.abs(steps[:, :2]))
     if holds_framing:
         room[:, -1] = shot.gaps_s * CROP_ZOOM_RATE / PX

@@ -89,7 +89,7 @@ def _angles(lens: Lens, radii: Array) -> tuple[Array, Array]:
 
 def _bends(lens: Lens, geometry: Geometry) -> Array:
     """Return (rows, columns, 2, 2): how each node moves with a shift, beyond what `motion.shutter` calls rigid."""
-    nodes, turned = geometry.nodes, geometry.extent[1] > geometry.extent[0]
+    nodes, turned = geometry.nodes, geometry.is_portrait
     radii = np.maximum(np.linalg.norm(nodes, axis=-1), 1e-6)
     angles, slopes = _angles(lens, radii)
     outward = np.einsum("...i,...j->...ij", *[nodes / radii[..., None]] * 2)
@@ -112,13 +112,13 @@ def _slope(term: Array, values: Array) -> Array:
 
 def _bow(fields: NDArray[np.floating], geometry: Geometry) -> Array:
     """Return how much each field bows the rows. A lens does that as the camera nods; a rolling shutter never does."""
-    turned = int(geometry.extent[1] > geometry.extent[0])
+    turned = int(geometry.is_portrait)
     return _slope(geometry.nodes[..., turned] ** 2, fields[..., 1 - turned].astype(np.float64))
 
 
 def _lens(shot: Shot) -> Lens | None:
     """Return the fisheye, of radius proportional to angle, that bows the picture as this shot's shake does."""
-    geometry, nod = shot.geometry, int(shot.geometry.extent[1] <= shot.geometry.extent[0])
+    geometry, nod = shot.geometry, int(not shot.geometry.is_portrait)
     bow = _coupling(shot, shot.transforms[:, nod, 2], _bow(shot.residuals, geometry), LENS_EVIDENCE).real
     if bow >= 0:
         return None

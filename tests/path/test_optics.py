@@ -20,15 +20,15 @@ SHAKE = gaussian_filter1d(np.random.default_rng(0).normal(0, 14, (COUNT, 2)), 1.
 WORLD = cv2.resize(still(), (640, 440), interpolation=cv2.INTER_CUBIC)
 
 
-def through(field_degrees):
+def through(field_degrees, turns=SHAKE):
     """Film a turning camera behind a fisheye, or for None a pinhole."""
     focal = WIDTH / np.radians(field_degrees or 70)
     y, x = (np.indices((HEIGHT, WIDTH)) - np.array([HEIGHT - 1, WIDTH - 1])[:, None, None] / 2) / focal
     radius = np.hypot(x, y)
     rays = np.dstack([x, y, radius / np.tan(radius) if field_degrees else 1 + 0 * x])
     pictures = []
-    for turn in SHAKE / focal:
-        right, down, ahead = np.moveaxis(rays @ cv2.Rodrigues(np.r_[turn, 0])[0], 2, 0)
+    for turn in turns / focal:
+        right, down, ahead = np.moveaxis(rays @ cv2.Rodrigues(np.r_[turn, 0][:3])[0], 2, 0)
         angles = np.dstack([np.arctan2(right, ahead), np.arctan2(down, np.hypot(right, ahead))])
         pictures.append(cv2.remap(WORLD, np.float32(angles * focal + [320, 220]), None, cv2.INTER_CUBIC))
     return pictures
@@ -59,6 +59,14 @@ def test_a_lock_holds_a_fisheyes_corners():
         return np.std(corners, axis=1).mean()
 
     assert wander() < 0.75 * wander(lens="none")
+
+
+def test_a_long_lock_behind_a_fisheye_does_not_drift():
+    turns = gaussian_filter1d(np.random.default_rng(1).normal(0, 16, (240, 3)), 1.5, axis=0)
+    pictures = run(through(130, turns), path="lock")[0]
+    for top, left in ((16, 16), (128, 256)):
+        places = located(pictures[::3], pictures[120], top, left, 36, 48).reshape(8, -1, 2).mean(axis=1)
+        assert np.ptp(places, axis=0).max() < 1.2
 
 
 def test_verticals_stand_upright_in_a_fast_pan(tmp_path):
