@@ -17,13 +17,13 @@ MAX_DEPTH = 70 * PX  # of any border, filled or black
 FREE_DEPTH = 0.3 * PX  # so thin a sliver repeats the edge unseen
 SEAM_DEPTH = 16 * PX  # the strip inside the edge on which a frame and its neighbour are compared
 SEAM_SAMPLES = (12, 3)  # along a segment, and inwards
-FAIR_ERROR = 8.0  # an RMS difference of the thumbnails at a seam, in levels of 255,
-FAIR_DEPTH = 64 * PX  # and how deep a border may be filled at that difference; at twice that, a quarter as deep
+FAIR_ERROR = 9.5  # an RMS difference of the thumbnails at a seam, in levels of 255,
+FAIR_DEPTH = 64 * PX  # and how deep a border may be filled at that difference; at twice that, an eighth as deep
 SMEAR = 1.5  # repeating the edge counts this much worse than the strip's difference from that edge
-SMEAR_DEPTH = 12 * PX
+SMEAR_DEPTH = 8 * PX
 UNSEEN = 30.0  # the difference assumed where a neighbour does not show the seam
 NOISE = 2.0  # differences this small do not tell donors apart
-AGEING = 0.01  # a frame: the seam cannot show what changes beyond it, so of two like donors the nearer is the safer
+AGEING = 0.03  # a frame: the seam cannot show what changes beyond it, so of two like donors the nearer is the safer
 TOLERANCE = 1.5  # a donor counts for a part while its difference there is within this factor of the best
 OFFSETS = np.array(
     [0, *(side * away for away in (1, 2, 3, 4, 6, 8, 11, 15) for side in (-1, 1))]
@@ -75,7 +75,7 @@ class Seams:
         errors[0] *= SMEAR
         self.errors = errors[:, probes.adjacent].max(axis=1) * (1 + AGEING * np.abs(self.offsets) / stride)[:, None]
         """(neighbours, probes), in levels of 255."""
-        credible = np.minimum(FAIR_DEPTH * (FAIR_ERROR / (self.errors + 0.1)) ** 2, MAX_DEPTH)
+        credible = np.minimum(FAIR_DEPTH * (FAIR_ERROR / (self.errors + 0.1)) ** 3, MAX_DEPTH)
         held = -probes.beyond(where[:, : len(probes.points)])
         held[0] = SMEAR_DEPTH
         self.depth = np.maximum(np.minimum(held, credible).max(axis=0), FREE_DEPTH)

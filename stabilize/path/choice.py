@@ -60,7 +60,7 @@ def chosen_path(
     elif options.path == "cinema":
         from stabilize.path.cinema import cinema  # SciPy's optimisers are slow to import
 
-        target = cinema(shot, basis, bounds, solved(), len(settled))
+        target = cinema(shot, basis, bounds, solved(), len(settled), holds_framing=options.holds_framing)
     elif options.path == "lock":
         target = locked(shot, steps, basis, options.zoom_limit)
     return solved(target), np.ones(shot.length) if target is None or target.hold is None else target.hold

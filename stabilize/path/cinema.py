@@ -19,15 +19,19 @@ FREE = [ACROSS, DOWN, ROTATION, SCALE, ZOOM]  # the picture's shape keeps the sm
 DERIVATIVE_COSTS = (10.0, 1.0, 100.0)  # the paper's, for speed, acceleration and jerk
 PAPER_FRAME_S = 1 / 30  # the unit of time that those are for
 SIZE_COSTS = np.array([0.02, 0.02, 0.02, 0.5, 1.0])  # of each free parameter, a pixel and a frame
+FRAMED_SIZE_COSTS = np.array([0.02, 0.02, 0.02, 10.0, 1.0])  # or the scale would breathe in the zoom's place
 SHARES = np.array([1.0, 1.0, 1.0, 1.0, 5.0])  # of the derivative costs: a changing zoom draws the eye
 
 
-def cinema(shot: Shot, basis: Basis, bounds: Sequence[Limits], smooth: Array, pinned: int) -> TargetPath:
+def cinema(
+    shot: Shot, basis: Basis, bounds: Sequence[Limits], smooth: Array, pinned: int, *, holds_framing: bool
+) -> TargetPath:
     """Return the L1-optimal path, linearised about the `smooth` corrections and equal to the first `pinned` of them."""
     length, gaps = shot.length, shot.gaps_s / PAPER_FRAME_S
     steps = basis.steps(smooth, shot.transforms)
     camera = (steps - np.diff(smooth, axis=0))[:, FREE] * (shot.confidences[1:, None] > 0) / gaps[:, None]
-    rows, offsets, costs = [sparse.eye_array(length)], [np.zeros((length, len(FREE)))], [np.tile(SIZE_COSTS, length)]
+    sizes = FRAMED_SIZE_COSTS if holds_framing else SIZE_COSTS
+    rows, offsets, costs = [sparse.eye_array(length)], [np.zeros((length, len(FREE)))], [np.tile(sizes, length)]
     for order, cost in enumerate(DERIVATIVE_COSTS[: length - 1]):
         count = length - order - 1
         gaps = (gaps[1:] + gaps[:-1]) / 2 if order else gaps

@@ -28,15 +28,18 @@ from stabilize.path.shot import Shot
 
 MOST_SMOOTH_FRAMES = 600  # the fourth power of more would use up a float's precision
 MOST_WEIGHT = 1e12
-SHAPE_PACE_S = 0.25  # stretch, shear and perspective follow the camera within this time, or the picture would deform
+SHAPE_PACE_S = 0.35  # stretch, shear and perspective follow the camera within this time, or the picture would deform
+FRAMED_SHAPE_PACE_S = 0.25  # and the scale too, in a framing that must not be seen to change
 FAST_PAN = 500.0  # pixels a second: any more speed is followed, or a whip pan would pull on the path seconds ahead
 PAN_WINDOW_S = 0.3
-ZOOM_COST = 4.0  # against a correction of the same size
+ZOOM_COST = 6.0  # against a correction of the same size
+SCALE_COST = 3.0  # or the scale would do the zoom's work, at a lower price
 CROP_ZOOM_COST = 0.3  # it is all the room that the path has
 LEVEL_ZOOM_COST = 0.001  # or the zoom would be saved by leaving the picture askew
 ZOOM_PACE_S, FRAMING_PACE_S = 2.0, 60.0  # of a slight zoom, and of one that must not be seen to change
 HOLD_S = 40.0  # a held path gives in to the camera only over this time
 JOLT_S = 0.15  # sigma: what changes more slowly is no jolt
+JOLT_PX = 1.0  # and what moves the detail much less is noise
 DAMPING = 64.0  # of the solver's rounds, which swing under a violent roll
 EASE = 0.5  # and changes its speed over this share of the smoothing time
 
@@ -72,8 +75,10 @@ def solve_path(
     hold = np.zeros(length) if hold is None else hold
 
     stiffness = np.ones((length, COUNT))
-    first_stiff = SCALE if options.holds_framing else STRETCH  # or the scale would breathe in the zoom's place
-    stiffness[:, first_stiff:ZOOM] = max(smooth / (SHAPE_PACE_S * shot.fps), 1) ** (4 * (1 - hold[:, None]))
+    pace_s = FRAMED_SHAPE_PACE_S if options.holds_framing else SHAPE_PACE_S
+    stiffness[:, SCALE:ZOOM] = max(smooth / (pace_s * shot.fps), 1) ** (4 * (1 - hold[:, None]))
+    if not options.holds_framing:  # There the scale would breathe in the zoom's place.
+        stiffness[:, SCALE] = SCALE_COST
     zoom_cost = CROP_ZOOM_COST if options.borders == "crop" else ZOOM_COST
     stiffness[:, ZOOM] = zoom_cost if turns is None else LEVEL_ZOOM_COST
     size = Term(np.ones((length, 1)), spans[:, None] * stiffness * basis.mass)
@@ -115,7 +120,9 @@ def solve_path(
         if length > 2 and not np.array_equal(x, start):
             left = change + accelerations(own)
             left -= cv2.GaussianBlur(left, (1, 0), JOLT_S * shot.fps)
-            change[:, :2] += basis.shifts_at(left, shot.focus[1:-1])
+            shifts = basis.shifts_at(left, shot.focus[1:-1])
+            squares = np.square(shifts).sum(axis=1, keepdims=True)
+            change[:, :2] += shifts * squares / (squares + JOLT_PX**2)
         return [-wanted, speeds * known, change]
 
     start, free = np.tile(zoomed(options.zoom or 1), (length, 1)), np.ones((length, COUNT), bool)

@@ -165,7 +165,8 @@ def test_what_is_ignored_does_not_steer_the_picture(tmp_path, form):
     cv2.imwrite(tmp_path / "mask.png", mask)
     ignore = {"boxes": ["72,0,248,50%", (72, 90, 248, 90)], "array": mask, "file": str(tmp_path / "mask.png")}[form]
     heeding, ignoring = (
-        jitter(located(steadied(clip, ignore=given, max_zoom=1), SCENE, left=15, width=40)) for given in (None, ignore)
+        jitter(located(steadied(clip, ignore=given, borders="black"), SCENE, left=15, width=40))
+        for given in (None, ignore)
     )
     assert ignoring < jitter(camera) / 15 < heeding / 2
 
