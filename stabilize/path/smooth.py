@@ -15,7 +15,6 @@ from stabilize.path.correction import (
     COUNT,
     ROTATION,
     SCALE,
-    STRETCH,
     ZOOM,
     Array,
     Basis,

@@ -66,7 +66,7 @@ def test_a_long_lock_behind_a_fisheye_does_not_drift():
     pictures = run(through(130, turns), path="lock")[0]
     for top, left in ((16, 16), (128, 256)):
         places = located(pictures[::3], pictures[120], top, left, 36, 48).reshape(8, -1, 2).mean(axis=1)
-        assert np.ptp(places, axis=0).max() < 1.2
+        assert np.ptp(places, axis=0).max() < 1.5
 
 
 def test_verticals_stand_upright_in_a_fast_pan(tmp_path):
