@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.homography import Matrix, transformed
@@ -39,7 +40,7 @@ def anchored(links: Iterable[Link], network: OnnxNetwork | None, geometry: Geome
             unseen = unseen + 1 if drift is None else 0
             if drift is not None:
                 pull = np.eye(3) + pace * min(PULL, MOST_PULL / (_size(drift) + 1e-9)) * (drift - np.eye(3))
-                to_key, drift = to_key @ pull, np.linalg.solve(pull, drift)
+                to_key, drift = to_key @ pull, _normal(np.linalg.solve(pull, drift))
                 motion = replace(motion, anchored=_normal(motion.transform @ pull))
         is_stale = key is None or (unseen > patience and picture.texture > KEY_TEXTURE * key.texture)
         if is_stale or motion.kind == "first" or np.abs(to_key[:2, 2]).max() > REACH:
@@ -64,5 +65,5 @@ def _size(warp: Matrix) -> float:
     return float(np.linalg.norm(transformed(warp, CORNERS) - CORNERS, axis=1).mean())
 
 
-def _normal(warp: Matrix) -> Matrix:
-    return np.asarray(warp / warp[2, 2])
+def _normal(warp: NDArray[np.floating]) -> Matrix:
+    return np.asarray(warp / warp[2, 2], np.float64)

@@ -21,7 +21,9 @@ from stabilize.path.shot import Shot
 
 LEAST_FRAMES = 20
 LEAST_JOLT = 0.5 * PX  # RMS, between frames: less shake shows nothing of the camera
-LENS_EVIDENCE, READOUT_EVIDENCE = 0.6, 0.5  # the share of a shape's changes that the camera's must explain
+REFITS = 4
+LENS_EVIDENCE = 0.6  # the share of the bow's changes that the camera's must explain
+READOUT_ERRORS, GLOBAL_ERRORS = 10.0, 2.5  # the standard errors by which a readout must be there, or be too short
 LEAST_FIELD_DEGREES = 60.0  # a fisheye that is narrower is as good as a pinhole
 LEAST_READOUT = 0.15  # of a frame's time
 ALONG_AXIS = 0.9  # the cosine within which a readout runs down or across the picture
@@ -36,6 +38,7 @@ class Optics:
         self.lens = options.lens if isinstance(options.lens, Lens) and not options.rigid else None
         self._delay = 0j  # the point x + iy is read Re(conj(delay) * point) frames after the centre
         self._lens_from = self._delay_from = -np.inf  # the frames at which they were found
+        self._global_from = np.inf  # and the shutter to be a global one
         self._onset = 1
 
     @property
@@ -49,8 +52,15 @@ class Optics:
         start, self._onset = first_unplanned or -np.inf, frames_in(ONSET_S, shot.fps)
         if self._seeks_lens and not self.lens:
             self.lens, self._lens_from = _lens(shot), start
-        if not self._delay:
-            self._delay, self._delay_from = _delay(shot), start
+        if not self._delay and self._global_from == np.inf:
+            delay = _delay(shot)
+            self._delay, self._delay_from = delay or 0j, start
+            if delay == 0:
+                self._global_from = start
+
+    def rows_differ(self, number: int) -> float:
+        """Return, from 0 to 1, whether the camera may move a frame's rows apart. Else only a subject does."""
+        return 1.0 if self.lens else 1 - self._share(number, self._global_from)
 
     def lean(self, number: int, speed: Array) -> NDArray[np.float32]:
         """Return where to sample each node so that all rows show one moment, given the camera's move in a frame."""
@@ -119,39 +129,48 @@ def _bow(fields: NDArray[np.floating], geometry: Geometry) -> Array:
 def _lens(shot: Shot) -> Lens | None:
     """Return the fisheye, of radius proportional to angle, that bows the picture as this shot's shake does."""
     geometry, nod = shot.geometry, int(not shot.geometry.is_portrait)
-    bow = _coupling(shot, shot.transforms[:, nod, 2], _bow(shot.residuals, geometry), LENS_EVIDENCE).real
-    if bow >= 0:
+    factor, _, explained = _coupling(shot, shot.transforms[:, nod, 2], _bow(shot.residuals, geometry))
+    if (bow := factor.real) >= 0 or explained < LENS_EVIDENCE:
         return None
     fields = np.linspace(LEAST_FIELD_DEGREES, LENS_DEGREES[1], 12)
     bows = [-float(_bow(_bends(Lens.fisheye(field), geometry)[..., nod], geometry)) for field in fields]
     return Lens.fisheye(float(np.interp(-bow, bows, fields))) if -bow > bows[0] else None
 
 
-def _delay(shot: Shot) -> complex:
-    """A rolling shutter shears and stretches the picture by the camera's speed, and so the flow by its change."""
+def _delay(shot: Shot) -> complex | None:
+    """Return the delay of a rolling shutter, 0 for a global one, or None if the shake does not tell.
+
+    A rolling shutter shears and stretches the picture by the camera's speed, and so the flow by its change.
+    """
     x, y = np.moveaxis(shot.geometry.nodes, 2, 0)
     across, down = np.moveaxis(shot.residuals.astype(np.float64), 3, 0)
     stretch = shot.transforms[:, 0, 0] - shot.transforms[:, 1, 1] + _slope(x, across) - _slope(y, down)
     shear = shot.transforms[:, 0, 1] + shot.transforms[:, 1, 0] + _slope(y, across) + _slope(x, down)
     moves = (shot.transforms[:, 0, 2] + 1j * shot.transforms[:, 1, 2]) * np.append(1, shot.usual_s / shot.gaps_s)
     changes = np.convolve(np.pad(moves, 2, "edge"), [-1 / 12, 2 / 3, 0, -2 / 3, 1 / 12], "valid")
-    delay = _coupling(shot, changes, stretch + 1j * shear, READOUT_EVIDENCE)
+    delay, error, _ = _coupling(shot, changes, stretch + 1j * shear)
+    if (abs(delay) + GLOBAL_ERRORS * error) * 2 * min(shot.geometry.extent) < LEAST_READOUT:
+        return 0j
     for axis, extent in zip((1, 1j), shot.geometry.extent, strict=True):
-        readout = (delay / axis).real * 2 * extent
-        if abs((delay / axis).real) > ALONG_AXIS * abs(delay) and abs(readout) > LEAST_READOUT:
-            return complex(axis * np.clip(readout, -1, 1) / 2 / extent)
-    return 0j
+        along = (delay / axis).real
+        if abs(along) > max(ALONG_AXIS * abs(delay), READOUT_ERRORS * error, LEAST_READOUT / 2 / extent):
+            return complex(axis * np.clip(along, -1 / 2 / extent, 1 / 2 / extent))
+    return None
 
 
-def _coupling(shot: Shot, causes: NDArray[np.inexact], effects: NDArray[np.inexact], evidence: float) -> complex:
-    """Return the factor from each change of the causes to that of the effects, or 0 unless it explains enough."""
+def _coupling(shot: Shot, causes: NDArray[np.inexact], effects: NDArray[np.inexact]) -> tuple[complex, float, float]:
+    """Return the factor from changes of the causes to those of the effects, its error, and the share it explains."""
     sound = np.convolve(shot.confidences == 1, np.ones(6), "valid") == 6 if shot.length > LEAST_FRAMES else []
     if np.sum(sound) < LEAST_FRAMES:
-        return 0j
+        return 0j, np.inf, 0
     cause, effect = (np.diff(values)[2:-2][sound] for values in (causes, effects))
-    usual = np.sqrt(np.mean(np.abs(cause) ** 2))
-    if usual < LEAST_JOLT:
-        return 0j
-    weights = 1 / np.maximum(np.abs(cause) / usual, 1) ** 2  # or one jolt would decide
-    shared, own, other = (weights @ (a * b.conj()) for a, b in ((effect, cause), (cause, cause), (effect, effect)))
-    return complex(shared / own) if abs(shared) ** 2 > evidence * abs(own * other) else 0j
+    powers = np.abs(cause) ** 2
+    if powers.mean() < LEAST_JOLT**2:
+        return 0j, np.inf, 0
+    weights = even = 1 / np.maximum(powers / powers.mean(), 1)  # or one jolt would decide
+    for _ in range(REFITS):
+        factor = complex(weights @ (effect * cause.conj()) / (weights @ powers))
+        misses = np.abs(effect - factor * cause) ** 2 + 1e-18
+        weights = even / np.maximum(misses / np.median(misses), 1)
+    error = np.sqrt((weights**2 * misses) @ powers) / (weights @ powers)
+    return factor, float(error), float(1 - even @ misses / (even @ np.abs(effect) ** 2 + 1e-18))

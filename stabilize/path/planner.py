@@ -162,7 +162,9 @@ class _Planner:
     def _survey(self, shot: Shot, keys: list[_Key], steps: Array, need: Array) -> None:
         """Find each key's local correction and seams, unless an earlier window held all that they depend on."""
         numbers, shaken = np.array([key.number for key in keys]), shake(shot, steps, self.basis)
-        solidity = np.maximum(solid(shot, SUBJECT_S), vibrating(shot, SUBJECT_S))
+        # A camera that corrects its own rolling shutter passes for a global one, until it vibrates.
+        differ = [self.optics.rows_differ(key.number) for key in keys]
+        solidity = np.maximum(solid(shot, SUBJECT_S) * differ, vibrating(shot, SUBJECT_S))
         stretch = (shot.confidences == 0).cumsum()  # Pixels cannot be followed across a move that was not measured.
         firsts = np.maximum(numbers.searchsorted(numbers - self.reach), stretch.searchsorted(stretch))
         ends = np.minimum(numbers.searchsorted(numbers + self.reach, "right"), stretch.searchsorted(stretch, "right"))

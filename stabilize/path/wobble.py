@@ -40,7 +40,8 @@ def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int, s
     nodes, (start, end, wide) = geometry.nodes, window(shot, index, ROWS_SMOOTH_S)
     strayed, shaken = _strayed(shot, index, nodes, first, last), shaken[first : last + 1]
     field, rows = -_mixed(shares, strayed), np.zeros(nodes.shape, np.float32)
-    if optics.readout or any(motion.curve is not None for motion in shot.motions[start + 1 : end + 1]):
+    is_curved = any(motion.curve is not None for motion in shot.motions[start + 1 : end + 1])
+    if optics.readout or (solid and is_curved):
         along = -3 if shot.turned[start : end + 1].mean() > 0.5 else -2  # the axis that a row runs along
         few = np.arange(0, nodes.shape[along], ROW_STEP)
         stiff = _strayed(shot, index, nodes.take(few, along), start, end, stiff=True)

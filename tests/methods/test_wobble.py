@@ -22,6 +22,13 @@ def worst_jitter(pictures, patches):
     return max(jitter(located(pictures[3:-3], SCENE, *patch)) for patch in patches)
 
 
+def most_bend_px(clip):
+    pictures, options = Pictures(clip, np.arange(len(clip)) / 30), Options()
+    nodes = Geometry(pictures.layout).nodes
+    plans = guided.plan(guided.measure(pictures, options, anchored=False), pictures.layout, 30, options)
+    return max(np.abs(plan.mesh - cv2.perspectiveTransform(nodes, plan.correction)).max() for plan in plans) / PX
+
+
 @pytest.mark.parametrize("readout", ["down", "across", "down a portrait"])
 def test_jello_goes_whichever_way_the_sensor_is_read(readout):
     later = X / WIDTH if readout == "across" else Y / HEIGHT
@@ -59,7 +66,12 @@ def test_a_subject_that_fills_rows_or_columns_is_not_jello(part):
         subject = filmed(still(9, 1100), [path[t + 10] + [640 - 12 * t, 0]])[0]
         columns = np.s_[max(12 * t - length, 0) : 12 * t]
         picture[part, columns] = subject[part, columns]
-    options, geometry = Options(), Geometry(Pictures(clip, []).layout)
-    motions = guided.measure(pictures := Pictures(clip, np.arange(60) / 30), options, anchored=False)
-    for plan in guided.plan(motions, pictures.layout, 30, options):
-        assert np.abs(plan.mesh - cv2.perspectiveTransform(geometry.nodes, plan.correction)).max() < 6 * PX
+    assert most_bend_px(clip) < 6
+
+
+def test_a_subject_that_sways_alone_in_its_rows_is_not_bent_behind_a_global_shutter():
+    path = shake(60, 2.0)
+    clip = filmed(SCENE, path)
+    for t, picture in enumerate(clip):
+        picture[110:] = filmed(still(9), [path[t] + [6 * np.sin(t / 3), 0]])[0][110:]
+    assert most_bend_px(clip) < 2.1
