@@ -114,7 +114,7 @@ def test_the_watch_notices_a_native_connection_and_an_unguarded_import(user):
 def test_no_command_opens_a_connection_or_leaves_a_record(user):
     assert {line.split()[0] for line in LINES} == {name for group in COMMANDS.values() for name in group}
     assert user.traced(sys.executable, "-c", EACH_LINE, *LINES) == set()
-    assert (user.switches, user.traces) == (["1"], [])
+    assert (set(user.switches), user.traces) == ({"1"}, [])
 
 
 def test_a_cluster_is_all_that_a_batch_reaches_and_its_workers_report_nothing(user):
@@ -168,4 +168,4 @@ def test_a_whole_run_leaves_torch_unimported(user):
     no_gpu = "from stabilize.networks import runtime; runtime.may_have_gpu = lambda: False"
     program = f"{no_gpu}\n{EACH_LINE}\nsys.exit('torch' in sys.modules)"
     ended = user.run(sys.executable, "-c", program, *LINES[:2], "run raw -o dgp --method dgp --k 1 --m 1")
-    assert (ended.returncode, user.switches) == (0, ["1"]), ended.stderr
+    assert (ended.returncode, set(user.switches)) == (0, {"1"}), ended.stderr

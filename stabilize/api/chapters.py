@@ -4,13 +4,15 @@ import re
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from stabilize.core.frames import Frame, Layout
+from stabilize.core.frames import Frame, small_luma
+from stabilize.core.geometry import Geometry
 from stabilize.errors import StabilizeError
 from stabilize.motion.measure import linked
+from stabilize.motion.picture import Reduced
 from stabilize.video.clips import Source, open_clip
 
 GOPRO = re.compile(r"(?:G([HXLP])(\d\d)|GOPR)(\d{4})")  # GX010042, GX020042; GOPR0042, GP010042
@@ -41,7 +43,9 @@ def goes_on(earlier: Path, later: Path) -> bool:
         frames = [*deque(tail.frames(), 1), *islice(other.frames(), 1)]
     except StabilizeError:  # Its own job will say why.
         return False
-    *_, link = linked(_Held(one.layout, one.fps, [replace(f, time_s=n / one.fps) for n, f in enumerate(frames)]))
+    size = Geometry(one.layout).size
+    pair = [Reduced(number / one.fps, small_luma(frame, one.layout, size)) for number, frame in enumerate(frames)]
+    *_, link = linked(pair, one.layout, one.fps)
     return link.motion.confidence > JOIN_CONFIDENCE and bool(abs(link.motion.transform[:2, 2]).max() < JOIN_SHIFT)
 
 
@@ -68,17 +72,6 @@ class Recording:
         clocks = list(self._clocks.values())
         index = bisect_right(clocks, time_s, key=lambda clock: clock[0]) - 1
         return index, time_s - clocks[index][1]
-
-
-@dataclass
-class _Held:
-    layout: Layout
-    fps: float
-    held: list[Frame]
-    frame_count = None
-
-    def frames(self) -> Iterator[Frame]:
-        return iter(self.held)
 
 
 def _place(path: Path) -> tuple[tuple[str, ...], int]:

@@ -1,6 +1,7 @@
 """`stabilize run`: stabilize one clip or a batch."""
 
 import gc
+import os
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
@@ -14,6 +15,7 @@ from typer import Argument, Option
 from stabilize.cli.console import print_json, printable, progress_bars, say
 from stabilize.cli.run_report import report_lines
 from stabilize.cli.settings import with_settings
+from stabilize.core.helper import helper
 from stabilize.options import check_range
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ Batch = partial(Option, rich_help_panel="Batches")
 
 @with_settings
 def command(
+    context: typer.Context,
     inputs: Annotated[
         list[str], Argument(metavar="INPUT", help="Videos, folders of videos or of images, or - for a pipe.")
     ],
@@ -45,6 +48,9 @@ def command(
     **settings: Any,
 ) -> None:
     """Stabilize videos."""
+    if scheduler is None and jobs == 1 and settings["method"] != "blind":
+        once = len(inputs) == 1 and not os.path.isdir(inputs[0])  # noqa: PTH112  (which a bad name cannot make fail)
+        context.with_resource(helper("stabilize.motion.measure", once=once))
     gc.disable()  # Imports leave no garbage, and looking for it takes a tenth of their time.
     from stabilize.api.batches import run_many
     from stabilize.api.jobs import MAX_WORKERS

@@ -13,7 +13,6 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-STAGE_DEPTH = 16  # items: some steps work on half a second at a time
 GIVE_WAY = 8  # niceness
 WORKERS = min(max(CORES // 2, 1), 8)
 """Threads for one step among several. More would only queue for the GIL, while the codecs need cores too."""
@@ -51,9 +50,9 @@ def spread(function: Callable[[T], U], items: Iterable[T], depth: int | None = N
     return mapped(function, items, workers=WORKERS, depth=depth) if WORKERS > 1 else map(function, items)
 
 
-def staged(items: Iterable[T]) -> Iterator[T]:
+def staged(items: Iterable[T], depth: int) -> Iterator[T]:
     """As `ahead`, if there are cores to spare. The steps before and after it then run side by side."""
-    return ahead(items, STAGE_DEPTH) if WORKERS > 1 else iter(items)
+    return ahead(items, depth) if WORKERS > 1 else iter(items)
 
 
 def at_low_priority(function: Callable[[], T]) -> T:

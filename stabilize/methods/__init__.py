@@ -9,6 +9,7 @@ from typing import Protocol, cast
 from stabilize.core.files import whole_file
 from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.progress import Progress, counted
+from stabilize.core.threads import ahead
 from stabilize.errors import OptionError
 from stabilize.motion.analysis import Analysis, Noted, write_analysis
 from stabilize.motion.marks import marked, within
@@ -20,6 +21,7 @@ from stabilize.video.bars import Box, Inset, find_picture
 from stabilize.video.sharing import shared
 
 MODULES = {"guided": "guided", "blind": "blind.method", "dgp": "dgp.method"}
+MOTIONS_AHEAD = 60  # so that measuring goes on while a window is planned
 
 OnPlan = Callable[[int, Plan, Box], None]
 """Gets each frame's number and plan, and the part of the frame that the plan is for."""
@@ -108,4 +110,4 @@ def _chosen(options: Options, analysis: Analysis | None = None, marks: dict[str,
 def _measured(method: Method, clip: Clip, options: Options, progress: Progress, *, anchored: bool) -> Iterator[Motion]:
     motions = method.measure(clip, options, anchored=anchored)
     progress("measuring", 0, clip.frame_count)  # The first frame can take long, while kernels compile.
-    return counted(motions, progress, "measuring", clip.frame_count)
+    return ahead(counted(motions, progress, "measuring", clip.frame_count), MOTIONS_AHEAD)

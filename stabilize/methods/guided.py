@@ -1,14 +1,17 @@
 """The default method: measure the camera, smooth its path, and let the network take out the wobble that is left."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from stabilize.core.frames import Clip, Frame, Layout
+from stabilize.core.helper import aside
 from stabilize.core.progress import Progress
 from stabilize.motion.measure import measured
+from stabilize.motion.picture import reduced
 from stabilize.motion.record import Motion
 from stabilize.networks import store
-from stabilize.networks.frozen import OnnxNetwork, locate_warp
+from stabilize.networks.frozen import locate_warp
 from stabilize.networks.frozen_deblurrer import load_deblurrer
 from stabilize.networks.runtime import choose_device
 from stabilize.options import Options
@@ -22,9 +25,10 @@ MODELS = ("stabilizer", "deblurrer")
 
 def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]:
     """Yield each frame's motion and, unless the weights are "none", the parallax and wobble that it leaves."""
-    # One small pair at a time takes less on the CPU than a GPU would save, whatever `options.device` is.
-    network = None if options.weights == "none" else OnnxNetwork(_warp_file(options))
-    motions = measured(clip, network, anchored=anchored, ignored=options.ignore[0] if options.ignore else None)
+    weights = None if options.weights == "none" else _warp_file(options)
+    ignored = options.ignore[0] if options.ignore else None
+    step = partial(measured, layout=clip.layout, fps=clip.fps, weights=weights, anchored=anchored, ignored=ignored)
+    motions = aside(step, reduced(clip))
     if not options.follow:
         return motions
     from stabilize.motion.subject import tracked  # SciPy's transforms are slow to import.

@@ -1,15 +1,18 @@
-"""How the picture moved over a clip: the steps of measuring, in their order."""
+"""How the picture moved over a clip: the steps of measuring, in their order.
 
-from collections.abc import Iterator
+They share one thread. Their calls are so short that more threads would only hand the GIL to and fro.
+"""
 
-from stabilize.core.frames import Clip
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from stabilize.core.frames import Layout
 from stabilize.core.geometry import Geometry
 from stabilize.core.pyramid import Image
-from stabilize.core.threads import spread, staged
 from stabilize.motion import anchor
 from stabilize.motion.check import checked
 from stabilize.motion.fixtures import voted
-from stabilize.motion.picture import Picture
+from stabilize.motion.picture import Picture, Reduced
 from stabilize.motion.record import Motion
 from stabilize.motion.residual import residual
 from stabilize.motion.shots import Link, links
@@ -19,24 +22,24 @@ from stabilize.networks.frozen import OnnxNetwork
 
 
 def measured(
-    clip: Clip, network: OnnxNetwork | None, *, anchored: bool, ignored: Image | None = None
+    frames: Iterable[Reduced], layout: Layout, fps: float, weights: Path | None, anchored: bool, ignored: Image | None
 ) -> Iterator[Motion]:
-    """Yield each frame's motion: with a network, its wobble too; if `anchored`, aligned with a key frame too."""
-    geometry, found = Geometry(clip.layout), linked(clip, ignored)
-    if network:
-        flows = spread(lambda link: (link, residual(network, link, geometry)), found, depth=8)
-        found = completed(staged(flows), geometry)
+    """Yield each frame's motion: with weights, its wobble too; if `anchored`, aligned with a key frame too."""
+    geometry, found = Geometry(layout), linked(frames, layout, fps, ignored)
+    # One small pair at a time takes less on the CPU than a GPU would save.
+    if network := OnnxNetwork(weights) if weights else None:
+        found = completed(((link, residual(network, link, geometry)) for link in found), geometry)
     found = checked(found, geometry)
     if anchored:
-        found = anchor.anchored(found, network, geometry, clip.fps)
-    return staged(stamped(found, geometry, clip.fps))
+        found = anchor.anchored(found, network, geometry, fps)
+    return stamped(found, geometry, fps)
 
 
-def linked(clip: Clip, ignored: Image | None = None) -> Iterator[Link]:
+def linked(frames: Iterable[Reduced], layout: Layout, fps: float, ignored: Image | None = None) -> Iterator[Link]:
     """Yield each frame's link with an earlier one: its kind, and the camera's motion between them.
 
     `ignored` is a mask from corner to corner, 1 where nothing is to be measured.
     """
-    geometry = Geometry(clip.layout)
-    pictures = (Picture(frame, clip.layout, geometry) for frame in clip.frames())
-    return links(staged(voted(pictures, geometry, clip.fps, ignored)), geometry, clip.fps)
+    geometry = Geometry(layout)
+    pictures = (Picture(frame, layout, geometry) for frame in frames)
+    return links(voted(pictures, geometry, fps, ignored), geometry, fps)

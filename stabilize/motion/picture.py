@@ -1,12 +1,14 @@
 """A frame, prepared for alignment: small, evenly lit, and at unit local contrast."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from stabilize.core import pyramid
-from stabilize.core.frames import Frame, Layout, small_luma
+from stabilize.core.frames import Clip, Layout, small_luma
 from stabilize.core.geometry import CELL_PX, Geometry
 from stabilize.core.pyramid import Image, halved
 from stabilize.motion.flicker import without_bands
@@ -17,12 +19,25 @@ BLOCK_PX = ((1, 4), (0, 8))  # the levels that are aligned, and the block of eac
 USUAL_SPREAD = 0.1  # of the sample range: the standard deviation that a faint deep picture is raised to
 
 
+class Reduced(NamedTuple):
+    """All that measuring reads of a frame."""
+
+    time_s: float
+    luma: Image  # at `Geometry.size`
+
+
+def reduced(clip: Clip) -> Iterator[Reduced]:
+    """Yield each of a clip's frames, reduced."""
+    size = Geometry(clip.layout).size
+    return (Reduced(frame.time_s, small_luma(frame, clip.layout, size)) for frame in clip.frames())
+
+
 class Picture:
     """What measuring keeps of a frame."""
 
-    def __init__(self, frame: Frame, layout: Layout, geometry: Geometry) -> None:
+    def __init__(self, frame: Reduced, layout: Layout, geometry: Geometry) -> None:
         self.time_s, self.extent = frame.time_s, geometry.extent
-        luma = _stretched(small_luma(frame, layout, geometry.size), layout.depth)
+        luma = _stretched(frame.luma, layout.depth)
         self.half = halved(luma)
         self.thumbnail = cv2.convertScaleAbs(self.half, alpha=255)
         self.luma, self.bands = without_bands(luma, layout.black[0] / layout.peak)

@@ -8,7 +8,7 @@ from itertools import tee
 from stabilize.core.frames import Clip, Frame, Layout
 from stabilize.core.geometry import Geometry
 from stabilize.core.scaling import low_passed
-from stabilize.core.threads import ahead, spread
+from stabilize.core.threads import spread, staged
 from stabilize.motion.record import Motion
 from stabilize.networks.frozen_deblurrer import Mixer
 from stabilize.path.plan import Plan
@@ -17,7 +17,7 @@ from stabilize.render.deblur.stream import deblurred
 from stabilize.render.neighbours import with_neighbours
 from stabilize.render.stamps import Stamp, lifted, put_back
 
-PLANS_AHEAD = 60  # Plans come a window at a time. With one in hand, rendering goes on while the next is measured.
+PLANS_AHEAD = 60  # Plans come a window at a time. With one in hand, rendering goes on while the next is planned.
 
 
 def rendered(
@@ -29,7 +29,7 @@ def rendered(
     """
     layout, geometry = clip.layout, Geometry(clip.layout)
 
-    own, earlier = tee(ahead(plans, PLANS_AHEAD))
+    own, earlier = tee(staged(plans, PLANS_AHEAD))
     stamps: deque[list[Stamp]] = deque()
 
     def scenes() -> Iterator[Frame]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import av
+import numpy as np
 from av.container import OutputContainer
 
 from stabilize.core.files import whole_file
@@ -42,7 +43,10 @@ from stabilize.video.transport import name_streams
 from stabilize.video.video_track import VideoTrack
 from stabilize.video.written_format import written_format
 
-QUEUED_FRAMES = 3  # between the method and the encoder
+QUEUED_BYTES, QUEUED_FRAMES = (
+    30e6,
+    (3, 60),
+)  # between the method and the encoder, which goes on while a window is planned
 
 
 def write_video(
@@ -101,7 +105,9 @@ def write_video(
                 if tracks:
                     tracks.copy_until(frame.time_s)
 
-            count = _in_background(write, frames)
+            count = _in_background(
+                write, frames, int(np.clip(QUEUED_BYTES / signal.layout.frame_bytes, *QUEUED_FRAMES))
+            )
             if not count:
                 raise OutputError(f"cannot write {path}: there are no frames")
             end_s = video.finish(file.last_ticks if file else 0)
@@ -129,7 +135,7 @@ def _choose(path: Path, own: PictureFormat, file: VideoFile | None, encoding: En
     return CAMERA_TRANSPORT if kind is TRANSPORT and set(others) & set(BLU_RAY_CODECS) else kind, codec
 
 
-def _in_background(write: Callable[[Frame], None], frames: Iterable[Frame]) -> int:
+def _in_background(write: Callable[[Frame], None], frames: Iterable[Frame], depth: int) -> int:
     """Write the frames in another thread, and count them. That thread has ended by the time this returns or raises."""
     pending: deque[Future[None]] = deque()
     count = 0
@@ -137,7 +143,7 @@ def _in_background(write: Callable[[Frame], None], frames: Iterable[Frame]) -> i
         for frame in frames:
             pending.append(pool.submit(write, frame))
             count += 1
-            if len(pending) > QUEUED_FRAMES:
+            if len(pending) > depth:
                 pending.popleft().result()
         for future in pending:
             future.result()

@@ -17,6 +17,7 @@ from stabilize.methods.blind.averaging import proposals
 from stabilize.methods.blind.flow import by_network
 from stabilize.motion.check import checked
 from stabilize.motion.measure import linked
+from stabilize.motion.picture import reduced
 from stabilize.motion.record import Motion, by_shot
 from stabilize.motion.stamps import stamped
 from stabilize.networks import frozen, runtime, store
@@ -29,7 +30,7 @@ WINDOW_OF_SMOOTH = 0.4  # the sigma of the window, as a share of `--smooth`
 
 def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]:
     """Yield each frame's motion as the network sees it. There is no locked path to anchor."""
-    links, geometry = linked(clip), Geometry(clip.layout)
+    links, geometry = linked(reduced(clip), clip.layout, clip.fps), Geometry(clip.layout)
     if not paints(options):
         links = checked(by_network(links, frozen.load_network(options.weights, options.device), geometry), geometry)
     return stamped(links, geometry, clip.fps)
