@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from stabilize import methods
 from stabilize.core.frames import Frame, Layout
 from stabilize.core.progress import Progress, silent, stoppable
+from stabilize.core.threads import ahead
 from stabilize.errors import InputError, OutputError
 from stabilize.motion.analysis import Analysis
 from stabilize.motion.marks import as_stored
@@ -130,9 +131,12 @@ class ArrayClip:
         return np.asarray(cv2.merge(frame.planes)).reshape(frame.planes[0].shape + self._first.shape[2:])
 
     def frames(self) -> Iterator[Frame]:
-        for number, picture in enumerate(self._pictures):
+        def frame(numbered: tuple[int, Picture]) -> Frame:
+            number, picture = numbered
             _check(picture, self._first, number)
-            yield Frame(_planes(np.ascontiguousarray(picture)), number / self.fps, number)
+            return Frame(_planes(np.ascontiguousarray(picture)), number / self.fps, number)
+
+        return ahead(map(frame, enumerate(ahead(self._pictures, 1))), 2)
 
 
 def _planes(picture: Picture) -> tuple[Picture, ...]:
