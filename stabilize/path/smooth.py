@@ -27,8 +27,8 @@ from stabilize.path.shot import Shot
 
 MOST_SMOOTH_FRAMES = 600  # the fourth power of more would use up a float's precision
 MOST_WEIGHT = 1e12
-SHAPE_PACE_S = 0.35  # stretch, shear and perspective follow the camera within this time, or the picture would deform
-FRAMED_SHAPE_PACE_S = 0.25  # and the scale too, in a framing that must not be seen to change
+SHAPE_PACE_S = 0.22  # stretch and shear follow the camera within this time, or the picture would deform
+TILT_PACE_S = 0.4  # and perspective within this
 FAST_PAN = 500.0  # pixels a second: any more speed is followed, or a whip pan would pull on the path seconds ahead
 PAN_WINDOW_S = 0.3
 ZOOM_COST = 6.0  # against a correction of the same size
@@ -74,9 +74,9 @@ def solve_path(
     hold = np.zeros(length) if hold is None else hold
 
     stiffness = np.ones((length, COUNT))
-    pace_s = FRAMED_SHAPE_PACE_S if options.holds_framing else SHAPE_PACE_S
-    stiffness[:, SCALE:ZOOM] = max(smooth / (pace_s * shot.fps), 1) ** (4 * (1 - hold[:, None]))
-    if not options.holds_framing:  # There the scale would breathe in the zoom's place.
+    paces_s = np.array([SHAPE_PACE_S] * 3 + [SHAPE_PACE_S if options.holds_framing else TILT_PACE_S] * 2)
+    stiffness[:, SCALE:ZOOM] = np.maximum(smooth / (paces_s * shot.fps), 1) ** (4 * (1 - hold[:, None]))
+    if not options.holds_framing:  # There the scale and the perspective would stand in for the zoom.
         stiffness[:, SCALE] = SCALE_COST
     zoom_cost = CROP_ZOOM_COST if options.borders == "crop" else ZOOM_COST
     stiffness[:, ZOOM] = zoom_cost if turns is None else LEVEL_ZOOM_COST
