@@ -20,6 +20,7 @@ class Written:
 
     frames: int
     codec: str
+    size: tuple[int, int]  # as stored: a codec may need it even, and images are turned upright
 
 
 class Item(NamedTuple):

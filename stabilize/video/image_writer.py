@@ -64,7 +64,7 @@ def write_images(
     if others := [image.name for image in images_in(path) if image.name not in written]:
         more = f" and {len(others) - 1} more" * (len(others) > 1)
         notify(f"{path} still holds images that are not from this run: {others[0]}{more}")
-    return Written(len(written), codec.canonical_name)
+    return Written(len(written), codec.canonical_name, encoder.size)
 
 
 def write_stack(
@@ -90,7 +90,7 @@ def write_stack(
         count = write_tiff(file, mapped(lambda frame: encoder.page(frame, order), frames, workers=WORKERS), order)
         if not count:
             raise OutputError(f"cannot write {path}: there are no frames")
-    return Written(count, codec.canonical_name)
+    return Written(count, codec.canonical_name, encoder.size)
 
 
 class _ImageEncoder:
@@ -119,6 +119,7 @@ class _ImageEncoder:
         holds_aspect = codec.name in (*TAGGED, "dpx")
         kind = replace(STACK, rotates=bool(has_exif), icc=codec.name in TAGGED, square_pixels=not holds_aspect)
         self._written = written_format(own, codec, encoding, kind)
+        self.size = self._written.layout.width, self._written.layout.height
         self._thread = threading.local()
         new_encoder(codec, self._written, encoding, threads=False)  # to be refused now, if at all
 

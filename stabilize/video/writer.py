@@ -123,7 +123,7 @@ def write_video(
                 name_streams(target, codecs)
             if kind.is_quicktime:
                 move_index_to_front(target, tracks.amend_index if tracks else lambda index: [])
-    return Written(count, codec.canonical_name)
+    return Written(count, codec.canonical_name, (written.layout.width, written.layout.height))
 
 
 def _choose(path: Path, own: PictureFormat, file: VideoFile | None, encoding: Encoding) -> tuple[Container, av.Codec]:

@@ -75,3 +75,9 @@ def test_the_size_is_that_of_the_picture_as_shown(tmp_path, setup, size, shown, 
 def test_every_method_takes_a_size(method):
     steady = stabilize.stabilize_arrays(shaken(4, (128, 96)), method=method, k=1, m=1, size=(96, 72))
     assert [picture.shape for picture in steady] == [(72, 96, 3)] * 4
+
+
+def test_the_report_gives_the_size_that_the_codec_could_hold(tmp_path):
+    result = stabilize.run(make_clip(tmp_path / "in.mp4", shaken(4, (128, 96))), size=(101, 75))
+    layout = open_clip(result.output).layout
+    assert (result.width, result.height) == (layout.width, layout.height) == (102, 76)
