@@ -21,6 +21,7 @@ from stabilize.render.size import sized
 from stabilize.render.stream import rendered
 
 MODELS = ("stabilizer", "deblurrer")
+BRIEF_FRAMES = 20  # fewer are measured before a second process has loaded its kernels
 
 
 def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]:
@@ -28,7 +29,8 @@ def measure(clip: Clip, options: Options, *, anchored: bool) -> Iterator[Motion]
     weights = None if options.weights == "none" else _warp_file(options)
     ignored = options.ignore[0] if options.ignore else None
     step = partial(measured, layout=clip.layout, fps=clip.fps, weights=weights, anchored=anchored, ignored=ignored)
-    motions = aside(step, reduced(clip))
+    is_brief = 0 < (clip.frame_count or 0) < BRIEF_FRAMES
+    motions = step(reduced(clip)) if is_brief else aside(step, reduced(clip))
     if not options.follow:
         return motions
     from stabilize.motion.subject import tracked  # SciPy's transforms are slow to import.
