@@ -7,6 +7,7 @@ Changes between frames are compared throughout, since steady parallax has none.
 
 from functools import cached_property
 from math import degrees
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -24,10 +25,18 @@ LEAST_JOLT = 0.5 * PX  # RMS, between frames: less shake shows nothing of the ca
 REFITS = 4
 LENS_EVIDENCE = 0.6  # the share of the bow's changes that the camera's must explain
 READOUT_ERRORS, GLOBAL_ERRORS = 10.0, 2.5  # the standard errors by which a readout must be there, or be too short
+GLOBAL_SCATTER = 0.6  # in readouts: a vibration shears the picture by more, though not in step with the measured shake
 LEAST_FIELD_DEGREES = 60.0  # a fisheye that is narrower is as good as a pinhole
 LEAST_READOUT = 0.15  # of a frame's time
 ALONG_AXIS = 0.9  # the cosine within which a readout runs down or across the picture
 ONSET_S = 1.0  # what is found in mid-shot takes effect over this time
+
+
+class _Coupling(NamedTuple):
+    factor: complex = 0j
+    error: float = np.inf  # the factor's standard error
+    scatter: float = np.inf  # the usual miss, over the usual cause
+    explained: float = 0.0  # the share of the effects' power
 
 
 class Optics:
@@ -129,7 +138,7 @@ def _bow(fields: NDArray[np.floating], geometry: Geometry) -> Array:
 def _lens(shot: Shot) -> Lens | None:
     """Return the fisheye, of radius proportional to angle, that bows the picture as this shot's shake does."""
     geometry, nod = shot.geometry, int(not shot.geometry.is_portrait)
-    factor, _, explained = _coupling(shot, shot.transforms[:, nod, 2], _bow(shot.residuals, geometry))
+    factor, *_, explained = _coupling(shot, shot.transforms[:, nod, 2], _bow(shot.residuals, geometry))
     if (bow := factor.real) >= 0 or explained < LENS_EVIDENCE:
         return None
     fields = np.linspace(LEAST_FIELD_DEGREES, LENS_DEGREES[1], 12)
@@ -148,8 +157,9 @@ def _delay(shot: Shot) -> complex | None:
     shear = shot.transforms[:, 0, 1] + shot.transforms[:, 1, 0] + _slope(y, across) + _slope(x, down)
     moves = (shot.transforms[:, 0, 2] + 1j * shot.transforms[:, 1, 2]) * np.append(1, shot.usual_s / shot.gaps_s)
     changes = np.convolve(np.pad(moves, 2, "edge"), [-1 / 12, 2 / 3, 0, -2 / 3, 1 / 12], "valid")
-    delay, error, _ = _coupling(shot, changes, stretch + 1j * shear)
-    if (abs(delay) + GLOBAL_ERRORS * error) * 2 * min(shot.geometry.extent) < LEAST_READOUT:
+    delay, error, scatter, _ = _coupling(shot, changes, stretch + 1j * shear)
+    side = 2 * min(shot.geometry.extent)
+    if (abs(delay) + GLOBAL_ERRORS * error) * side < LEAST_READOUT and scatter * side < GLOBAL_SCATTER:
         return 0j
     for axis, extent in zip((1, 1j), shot.geometry.extent, strict=True):
         along = (delay / axis).real
@@ -158,19 +168,20 @@ def _delay(shot: Shot) -> complex | None:
     return None
 
 
-def _coupling(shot: Shot, causes: NDArray[np.inexact], effects: NDArray[np.inexact]) -> tuple[complex, float, float]:
-    """Return the factor from changes of the causes to those of the effects, its error, and the share it explains."""
+def _coupling(shot: Shot, causes: NDArray[np.inexact], effects: NDArray[np.inexact]) -> _Coupling:
+    """Return how the changes of the effects follow those of the causes."""
     sound = np.convolve(shot.confidences == 1, np.ones(6), "valid") == 6 if shot.length > LEAST_FRAMES else []
     if np.sum(sound) < LEAST_FRAMES:
-        return 0j, np.inf, 0
+        return _Coupling()
     cause, effect = (np.diff(values)[2:-2][sound] for values in (causes, effects))
     powers = np.abs(cause) ** 2
     if powers.mean() < LEAST_JOLT**2:
-        return 0j, np.inf, 0
+        return _Coupling()
     weights = even = 1 / np.maximum(powers / powers.mean(), 1)  # or one jolt would decide
     for _ in range(REFITS):
         factor = complex(weights @ (effect * cause.conj()) / (weights @ powers))
         misses = np.abs(effect - factor * cause) ** 2 + 1e-18
         weights = even / np.maximum(misses / np.median(misses), 1)
     error = np.sqrt((weights**2 * misses) @ powers) / (weights @ powers)
-    return factor, float(error), float(1 - even @ misses / (even @ np.abs(effect) ** 2 + 1e-18))
+    explained = 1 - even @ misses / (even @ np.abs(effect) ** 2 + 1e-18)
+    return _Coupling(factor, error, np.sqrt(np.median(misses) / (np.median(powers) + 1e-18)), explained)
