@@ -15,6 +15,7 @@ from stabilize.path.correction import (
     ZOOM,
     Array,
     enlargement,
+    similarity,
     zoomed,
 )
 from stabilize.path.need import solid
@@ -95,5 +96,13 @@ def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> list[Limits]:
         room[:, -1] = shot.gaps_s * CROP_ZOOM_RATE / PX
     in_two = (room[1:] + room[:-1])[:, :2]
     room[:, :2] += trust * usual
-    pairs = [(rows, room), (rows[:2], in_two)][: shot.length - 1]
-    return [Limits(np.vstack([a, -a]), np.hstack([b, b]), lag) for lag, (a, b) in enumerate(pairs, 1)]
+    each = Limits(np.vstack([rows, -rows]), np.hstack([room, room]), 1)
+    pairs = Limits(np.vstack([rows[:2], -rows[:2]]), np.hstack([in_two, in_two]), 2, _true_sizes)
+    return [each, pairs][: shot.length - 1]
+
+
+def _true_sizes(x: Array) -> Array:
+    """Return the width and the height, and their negatives. A turn changes them too, most of all with a shear."""
+    stretch = (x[:, STRETCH] + 1j * x[:, SHEAR]) * PX
+    sizes = np.abs(np.column_stack([similarity(x) + stretch, similarity(x) - stretch])) / PX
+    return np.hstack([sizes, -sizes])

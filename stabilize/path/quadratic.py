@@ -43,7 +43,10 @@ class Limits(NamedTuple):
 
     def room_about(self, x: Array) -> Array:
         """Return the room with which the linear limits agree with the true ones at x."""
-        return self.room + x @ self.rows.T - self.true_sides(x) if self.true_sides else self.room
+        if not self.true_sides:
+            return self.room
+        excess = x @ self.rows.T - self.true_sides(x)
+        return self.room + (excess[self.lag :] - excess[: -self.lag] if self.lag else excess)
 
     def matrix(self) -> sparse.csr_array:
         """Return the left side for x as one column."""

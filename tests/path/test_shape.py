@@ -9,11 +9,13 @@ from stabilize.core.geometry import PX
 from stabilize.core.homography import transformed
 from stabilize.options import Options
 from stabilize.path.limits import SHAPE_RATE
+from stabilize.path.optics import Optics
 from stabilize.path.planner import plans
+from stabilize.path.shot import Shot
 from tests.path.cameras import GEOMETRY, LAYOUT, moving, zooms
 
 COUNT = 60
-ACROSS, SCALE, TILT = 0, 3, 6
+ACROSS, ROTATION, SCALE, TILT = 0, 2, 3, 6
 SOLID, LOOSE = np.array([5.0, 0.3]), np.array([5.0, 3.0])  # jitters: as it is, and beyond the transforms
 
 
@@ -93,3 +95,27 @@ def test_a_late_second_frame_invents_no_jump_under_strong_shake():
     pan[8:, ACROSS] += 6
     motions = [replace(motion, time_s=(n + bool(n)) / 30) for n, motion in enumerate(moving(pan))]
     assert jolts_px(planned(motions), np.zeros(2)).max() < 0.5
+
+
+def with_rows(motions, shears):
+    """Return the motions, each with its rows shifted across in proportion to their height."""
+    y = GEOMETRY.nodes[..., 1]
+    curves = (np.dstack([shear * y, 0 * y]).astype(np.float16) for shear in shears)
+    return [replace(motion, curve=curve, residual=curve) for motion, curve in zip(motions, curves, strict=True)]
+
+
+def test_a_vibration_is_not_taken_for_a_global_shutter():
+    random = np.random.default_rng(0)
+    shaken = np.diff(random.normal(0, 3, (3001, 2)), axis=0)
+    for shear, rows_differ in ((0.003, 0), (0.03, 1)):
+        optics = Optics(GEOMETRY, Options())
+        optics.learn(Shot(with_rows(moving(shaken), random.normal(0, shear, len(shaken))), GEOMETRY), 0)
+        assert (optics.readout, optics.rows_differ(0)) == (None, rows_differ)
+
+
+def test_a_violent_roll_does_not_pump_the_width():
+    rolling = steps()
+    rolling[:, ROTATION] = 30 * np.sin(np.arange(COUNT) / 2)
+    rolling[:, SCALE] = 12 * np.sin(np.arange(COUNT) / 3)
+    widths = np.log(zooms(planned(moving(rolling), jitter_px=SOLID)))
+    assert np.abs(widths[2:] - widths[:-2]).max() < 2.2 * SHAPE_RATE
