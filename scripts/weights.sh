@@ -29,7 +29,8 @@ refiner() {
 
 deblurrer() {
     : "${BLUR_CLIPS:?set it to a folder that holds the clips which weights/README.md names}"
-    stabilize train --model deblurrer --stage 1 --photos $PHOTOS --data "$BLUR_CLIPS" -o $RUNS
+    stabilize train --model deblurrer --stage 1 --photos $PHOTOS --data "$BLUR_CLIPS" --steps 70000 --set bursts=10000 \
+        -o $RUNS
     publish $RUNS/deblurrer1 deblurrer
 }
 
