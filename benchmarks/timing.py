@@ -22,7 +22,7 @@ PRESET, CRF = "veryfast", 18
 X264 = ("-c:v", "libx264", "-preset", PRESET, "-crf", CRF)
 OUR_X264 = ("--codec", "libx264", "--preset", PRESET, "--crf", CRF)
 RSS_BYTES = 1 if sys.platform == "darwin" else 1024
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+CORES = os.process_cpu_count()
 
 Command = Sequence[object]
 Job = Sequence[Command]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from stabilize.errors import OptionError
 
@@ -70,7 +70,7 @@ class Lens:
     distortion: tuple[float, ...] = ()
 
     @classmethod
-    def fisheye(cls, field_degrees: float) -> "Lens":
+    def fisheye(cls, field_degrees: float) -> Lens:
         """Return the lens with this view along the long side, and a radius proportional to the angle."""
         return cls(2 / math.radians(field_degrees))
 
@@ -89,7 +89,7 @@ def lens_named(text: str) -> Lens | str:
         kind = profile.get("distortion_model") or "opencv_fisheye"
     except OSError as error:
         raise OptionError(f"lens is {text!r}, not auto, none, degrees or a profile: {error.strerror}") from None
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+    except ArithmeticError, AttributeError, LookupError, TypeError, ValueError:
         raise OptionError(f"{text} is not a Gyroflow lens profile") from None
     if kind != "opencv_fisheye" or not (0.1 < lens.focal < 100 and all(map(math.isfinite, lens.distortion))):
         raise OptionError(f"{text} does not describe a lens in OpenCV's fisheye model")
@@ -268,9 +268,6 @@ class Encoding:
             raise OptionError(f"{given[0]} and {given[1]} both set the quality; give one of them")
 
 
-Group = TypeVar("Group", Options, Reading, Encoding)
-
-
 def declared(group: type[Any]) -> Iterator[tuple[str, Any, Any, Setting]]:
     """Yield the name, type, default and `Setting` of each field that users may set."""
     for field in fields(group):
@@ -283,7 +280,7 @@ def parse_settings(settings: Mapping[str, Any]) -> tuple[Options, Reading, Encod
     """Return the settings, checked and sorted by the step that they are for."""
     check_known(settings, Options, Reading, Encoding)
 
-    def take(group: type[Group]) -> Group:
+    def take[Group: (Options, Reading, Encoding)](group: type[Group]) -> Group:
         return group(**{name: settings[name] for name, *_ in declared(group) if name in settings})
 
     return take(Options), take(Reading), take(Encoding)

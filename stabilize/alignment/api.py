@@ -50,7 +50,7 @@ def pair_of_views(
 ) -> tuple[RgbdFrame, RgbdFrame]:
     """Read and check colour, depth, colour, depth, each a path or an array."""
     roles = ("the first picture", "the first depth", "the second picture", "the second depth")
-    arrays, names = zip(*map(named_array, pictures, roles), strict=True)
+    arrays, names = zip(*map(named_array, pictures, roles, strict=False), strict=True)
     mask, mask_name = (None, None) if mask is None else named_array(mask, "the mask")
     checked = partial(make_view, camera=camera, size=size, depth_scale=depth_scale)
     first = checked(arrays[0], arrays[1], mask=mask, names=(*names[:2], mask_name))

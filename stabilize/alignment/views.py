@@ -42,7 +42,7 @@ class RgbdFrame:
         """The depth of the points whose motion is wanted."""
         return self.depth if self.mask is None else self.depth * self.mask
 
-    def resized(self, height: int, width: int) -> "RgbdFrame":
+    def resized(self, height: int, width: int) -> RgbdFrame:
         """Return the view averaged down. Holes take no part, and depth is never averaged across an edge."""
         if (height, width) == self.grey.shape:
             return self
@@ -58,7 +58,7 @@ class RgbdFrame:
         mask = None if self.mask is None else mean(self.mask) > 0.5
         return RgbdFrame(mean(self.grey), np.where(on_edge, middle, depth), camera, mask)
 
-    def halved(self) -> "RgbdFrame":
+    def halved(self) -> RgbdFrame:
         """Return the next level of a pyramid."""
         return self.resized(*((side + 1) // 2 for side in self.grey.shape))
 
@@ -184,7 +184,7 @@ def read_picture(path: Path, *, upright: bool = False) -> NDArray[Any]:
         picture = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, EOFError, cv2.error):
+    except ValueError, EOFError, cv2.error:
         picture = None
     if picture is None:
         raise InputError(f"{path} is damaged, or is neither an image nor a .npy array of numbers")

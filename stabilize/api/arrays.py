@@ -31,7 +31,7 @@ def stabilize_arrays(
     analysis: Analysis | None = None,
     progress: Progress = silent,
     **settings: Any,
-) -> Generator[Picture, None, None]:
+) -> Generator[Picture]:
     """Yield a stabilized picture, of the same type and, without a `size`, shape, for each one given.
 
     The methods read a clip more than once, so an iterator's pictures are kept in a temporary file meanwhile.
@@ -43,7 +43,7 @@ def stabilize_arrays(
 
 def _stabilized(
     pictures: Iterable[Picture], fps: float, options: Options, analysis: Analysis | None, progress: Progress
-) -> Generator[Picture, None, None]:
+) -> Generator[Picture]:
     with as_clip(pictures, fps) as clip, stoppable(progress) as report:
         if clip:
             options = as_stored(options, clip.layout)
@@ -53,7 +53,7 @@ def _stabilized(
 
 
 @contextmanager
-def as_clip(pictures: Iterable[Picture], fps: float) -> Iterator["ArrayClip | None"]:
+def as_clip(pictures: Iterable[Picture], fps: float) -> Iterator[ArrayClip | None]:
     """Yield pictures as a clip that can be read many times, or None if there are none."""
     Reading(fps=fps)  # checks it
     source = iter(pictures)

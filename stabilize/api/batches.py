@@ -1,6 +1,5 @@
 """`run_many`: stabilizing a batch of clips."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
@@ -51,7 +50,7 @@ def run_many(
     else:
         motion, kept = (None if path is None else Path(path) for path in (save_motion, analysis))
         planned = [Job(paths[0], output_for(paths[0], output, encoding), motion, kept)]
-    if scheduler is not None and os.path.exists(weights := settings.get("weights") or ""):  # noqa: PTH110
+    if scheduler is not None and (weights := settings.get("weights")) and Path(weights).exists():
         settings["weights"] = str(Path(weights).absolute())
     settings["lens"] = options.lens  # A cluster's workers need not see the profile's file.
     if options.ignore:  # A mask is read once, here, and so is refused before any clip is begun.

@@ -1,17 +1,13 @@
 """Running a batch's jobs on a Dask cluster whose machines share the storage."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from stabilize.errors import OptionError
-
-J = TypeVar("J")
-R = TypeVar("R")
 
 CONNECT_TIMEOUT_S = 10
 
 
-def run_on_cluster(
+def run_on_cluster[J, R](
     work: Callable[[J], R], jobs: Sequence[J], address: str, failed: Callable[[J, str], R]
 ) -> Iterator[R]:
     """Yield each job's outcome as it ends. Dask gives the jobs of a worker that dies to another."""

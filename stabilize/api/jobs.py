@@ -5,21 +5,17 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import partial
 from threading import Event, Lock
-from typing import Generic, TypeVar
 
 from stabilize.api.cluster import run_on_cluster
 from stabilize.core.progress import Progress, silent
 from stabilize.errors import StabilizeError
 from stabilize.options import check_range
 
-J = TypeVar("J")
-R = TypeVar("R")
-
 MAX_WORKERS = 256
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[J, R]):
+class Outcome[J, R]:
     """How a job ended: with a result, or with one line that says why not."""
 
     job: J
@@ -27,7 +23,7 @@ class Outcome(Generic[J, R]):
     error: str | None = None
 
 
-def run_jobs(
+def run_jobs[J, R](
     work: Callable[[J, Progress], R],
     jobs: Sequence[J],
     *,
@@ -51,7 +47,7 @@ def run_jobs(
         yield outcome
 
 
-def attempt(work: Callable[[J, Progress], R], job: J, progress: Progress = silent) -> Outcome[J, R]:
+def attempt[J, R](work: Callable[[J, Progress], R], job: J, progress: Progress = silent) -> Outcome[J, R]:
     """Do one job. Not even a fault of ours may cost the user the rest of the batch."""
     try:
         return Outcome(job, result=work(job, progress))
@@ -61,7 +57,7 @@ def attempt(work: Callable[[J, Progress], R], job: J, progress: Progress = silen
         return Outcome(job, error=f"unexpected {error!r}")
 
 
-def _run_here(
+def _run_here[J, R](
     work: Callable[[J, Progress], R], jobs: Sequence[J], workers: int, progress: Progress
 ) -> Iterator[Outcome[J, R]]:
     """Run the jobs in threads. Each of their tasks shows as one bar, summed over the jobs under way."""

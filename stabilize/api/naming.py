@@ -1,6 +1,6 @@
 """Which clips a command names, and where the output of each one goes."""
 
-# ruff: noqa: PTH100, PTH112, PTH113  (os.path tidies `..` without following links, and never raises)
+# ruff: noqa: PTH100  (os.path tidies `..` without following links)
 
 import os
 import re
@@ -58,7 +58,7 @@ def output_for(clip: Path, output: StrPath | None, encoding: Encoding) -> Path:
         return _beside(clip, encoding)
     if not _means_folder(output):
         return path
-    if not (os.path.isdir(clip) or f".{encoding.codec}" in IMAGE_CODECS or os.path.isfile(path / "000001.png")):
+    if not (clip.is_dir() or f".{encoding.codec}" in IMAGE_CODECS or (path / "000001.png").is_file()):
         return path / _writable(clip, Path(clip.name), encoding)
     if not names_folder(path):  # A Path drops the slash, so only by existing does `take.v1` stay a folder.
         with writing(path):
@@ -68,7 +68,7 @@ def output_for(clip: Path, output: StrPath | None, encoding: Encoding) -> Path:
 
 def is_batch(inputs: Sequence[Path]) -> bool:
     """Whether the inputs are more than one video or one folder of images."""
-    return len(inputs) > 1 or (os.path.isdir(inputs[0]) and find_clips(inputs[0]) != [inputs[0]])
+    return len(inputs) > 1 or (inputs[0].is_dir() and find_clips(inputs[0]) != [inputs[0]])
 
 
 def plan_batch(
@@ -107,12 +107,12 @@ def shortened(paths: Sequence[PurePath]) -> list[Path]:
 
 
 def _means_folder(name: StrPath) -> bool:
-    return os.path.isdir(name) or os.fspath(name).endswith(("/", os.sep))
+    return Path(name).is_dir() or os.fspath(name).endswith(("/", os.sep))
 
 
 def _folder_named(name: StrPath, file_suffixes: Iterable[str], need: str) -> Path:
     path = Path(name)
-    if os.path.isfile(path) or (path.suffix.lower() in file_suffixes and not _means_folder(name)):
+    if path.is_file() or (path.suffix.lower() in file_suffixes and not _means_folder(name)):
         raise OutputError(f"{path} is a file's name; {need}")
     return path
 
@@ -121,7 +121,7 @@ def _gather(inputs: Sequence[Path], folder: Path | None) -> dict[Path, Path]:
     """Return each clip once, with its path below the output folder."""
     found: dict[Path, tuple[Path, Path]] = {}
     for given in inputs:
-        clips = find_clips(given) if os.path.isdir(given) else [given]
+        clips = find_clips(given) if given.is_dir() else [given]
         if folder is not None and not _place(given).is_relative_to(_real(folder)):
             clips = [clip for clip in clips if not _place(clip).is_relative_to(_real(folder))]  # earlier outputs
         if not clips:
@@ -182,7 +182,7 @@ def _check_harmless(jobs: list[Job]) -> None:
                 raise OutputError(f"{path} is an input, or holds one; give another folder for the outputs")
             if owners.setdefault(key, job) is not job:
                 raise OutputError(f"{owners[key].input} and {job.input} would both become {path}; rename one")
-        if job.motion and os.path.isfile(job.motion):  # Photo libraries name their sidecars clip.mp4.json too.
+        if job.motion and job.motion.is_file():  # Photo libraries name their sidecars clip.mp4.json too.
             with writing(job.motion), job.motion.open("rb") as file:
                 if file.read(len(MOTION_START)) != MOTION_START:
                     raise OutputError(f"{job.motion} is there, and is no saved motion; give another folder for that")
@@ -196,14 +196,14 @@ def _files_of(clip: Path) -> list[Path]:
 
 def _beside(clip: Path, encoding: Encoding) -> Path:
     clip = _named(clip)
-    name = clip.name + MARK if os.path.isdir(clip) else clip.stem + MARK + clip.suffix
+    name = clip.name + MARK if clip.is_dir() else clip.stem + MARK + clip.suffix
     return _writable(clip, clip.with_name(name), encoding)
 
 
 def _writable(clip: Path, path: Path, encoding: Encoding) -> Path:
     """Return `path`, with an extension that can be written, and holds any editing codec, if the clip is a file."""
     kind, codecs = CONTAINERS.get(path.suffix.lower()), editing_codecs(encoding)
-    if os.path.isdir(clip) or (kind and (not codecs or set(codecs) & set(kind.video))):
+    if clip.is_dir() or (kind and (not codecs or set(codecs) & set(kind.video))):
         return path
     suffix = EDITING_CONTAINER if codecs else ANY_CONTAINER
     return path.with_name(path.name + suffix) if names_folder(path) else path.with_suffix(suffix)
@@ -223,7 +223,7 @@ def _real(path: Path) -> Path:
 
 def _place(clip: Path) -> Path:
     """Return where a clip lies, by whichever linked folders it was reached. A link to a file is a clip of its own."""
-    return _real(clip) if os.path.isdir(clip) else _real(clip.parent) / clip.name
+    return _real(clip) if clip.is_dir() else _real(clip.parent) / clip.name
 
 
 def _key(path: Path) -> str:

@@ -81,9 +81,7 @@ def render_clip(input: StrPath, plan: ClipPlan, output: StrPath | None = None, *
     return run(input, output, analysis=plan.analysis.path, **plan.settings, **keywords)
 
 
-def render_arrays(
-    pictures: Iterable[Picture], plan: ClipPlan, *, progress: Progress = silent
-) -> Generator[Picture, None, None]:
+def render_arrays(pictures: Iterable[Picture], plan: ClipPlan, *, progress: Progress = silent) -> Generator[Picture]:
     """Yield the pictures that were measured, stabilized as planned."""
     yield from stabilize_arrays(
         pictures, fps=plan.analysis.fps, analysis=plan.analysis, progress=progress, **plan.settings

@@ -163,7 +163,7 @@ def _numbers(camera: str) -> list[float]:
     return [fx, fy, cx, cy]
 
 
-def _print_pair(result: "Alignment", as_json: bool) -> None:
+def _print_pair(result: Alignment, as_json: bool) -> None:
     if as_json:
         print_json([{**result.to_dict(), "convention": result.convention}])
     else:
@@ -175,7 +175,7 @@ def _print_pair(result: "Alignment", as_json: bool) -> None:
         say(f"not converged: {result.doubt}")
 
 
-def _print_sequence(result: "SequenceResult", as_json: bool, trajectory: Path | None) -> None:
+def _print_sequence(result: SequenceResult, as_json: bool, trajectory: Path | None) -> None:
     doubted = [pair for pair in result.pairs if not pair.alignment.converged]
     if as_json:
         print_json([result.to_dict()])
@@ -191,7 +191,7 @@ def _print_sequence(result: "SequenceResult", as_json: bool, trajectory: Path | 
         say(f"{len(doubted)} not converged; the first, from frame {doubted[0].first}: {doubted[0].alignment.doubt}")
 
 
-def _print_rows(result: "SequenceResult") -> None:
+def _print_rows(result: SequenceResult) -> None:
     import numpy as np
 
     from stabilize.alignment.rgbd.rigid import pose_error

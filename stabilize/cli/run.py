@@ -1,7 +1,6 @@
 """`stabilize run`: stabilize one clip or a batch."""
 
 import gc
-import os
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
@@ -49,7 +48,7 @@ def command(
 ) -> None:
     """Stabilize videos."""
     if scheduler is None and jobs == 1 and settings["method"] != "blind":
-        once = len(inputs) == 1 and not os.path.isdir(inputs[0])  # noqa: PTH112  (which a bad name cannot make fail)
+        once = len(inputs) == 1 and not Path(inputs[0]).is_dir()
         context.with_resource(helper("stabilize.motion.measure", once=once))
     gc.disable()  # Imports leave no garbage, and looking for it takes a tenth of their time.
     from stabilize.api.batches import run_many
@@ -117,13 +116,13 @@ def command(
     raise typer.Exit(FAILED if failures else DAMAGED if damaged else 0)
 
 
-def _report(result: "Result", as_json: bool) -> None:
+def _report(result: Result, as_json: bool) -> None:
     if result.damage:
         say(f"{result.input} is damaged: {result.damage}; the output holds the rest")
     if not as_json:
         print(*map(printable, report_lines(result)), sep="\n", flush=True)
 
 
-def _as_dict(result: "Result") -> dict[str, Any]:
+def _as_dict(result: Result) -> dict[str, Any]:
     names = {"input": str(result.input), "output": str(result.output)}
     return asdict(result) | names | {"status": "damaged" if result.damage else "done"}

@@ -18,7 +18,7 @@ ADVICE = {
 }
 
 
-def report_lines(result: "Result") -> Iterator[str]:
+def report_lines(result: Result) -> Iterator[str]:
     """Yield what was written, what was done to the picture, and a line for each kind of trouble."""
     picture = f"{result.width}x{result.height} {result.codec}"
     yield f"{result.output}: stabilized {_counted(result.frames, 'frame')} of {picture} in {result.seconds:.1f} s"
@@ -37,7 +37,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def _times(stretches: Sequence["Trouble"]) -> str:
+def _times(stretches: Sequence[Trouble]) -> str:
     """Name the longest few, in their order."""
     longest = sorted(stretches, key=lambda one: one.start_s - one.end_s)[:MOST_TIMES]
     named = ", ".join(f"{_clock(one.start_s)}-{_clock(one.end_s)}" for one in stretches if one in longest)

@@ -70,7 +70,7 @@ def check_chart(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> Non
     check_output(path, overwrite=overwrite, inputs=inputs)
 
 
-def _arranged(scored: list[tuple[Path, list["Result"]]]) -> tuple[list["Row"], list["Row"]]:
+def _arranged(scored: list[tuple[Path, list[Result]]]) -> tuple[list[Row], list[Row]]:
     """Return one report for each input, as JSON gives them, and the rows of a table."""
     from stabilize.metrics.dataset import folder_means
 
@@ -83,7 +83,7 @@ def _arranged(scored: list[tuple[Path, list["Result"]]]) -> tuple[list["Row"], l
     return reports, rows
 
 
-def _score(clip: Path, root: Path, references: "References | None", progress: "Progress") -> "Result":
+def _score(clip: Path, root: Path, references: References | None, progress: Progress) -> Result:
     from stabilize.metrics import score
     from stabilize.metrics.dataset import Result
 
@@ -94,7 +94,7 @@ def _score(clip: Path, root: Path, references: "References | None", progress: "P
         return Result(clip, error=str(error))
 
 
-def _draw(results: list["Result"], chart: Path, overwrite: bool) -> None:
+def _draw(results: list[Result], chart: Path, overwrite: bool) -> None:
     from stabilize.metrics import score
     from stabilize.metrics.plot import draw_paths
     from stabilize.pages.names import as_label

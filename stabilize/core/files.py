@@ -24,7 +24,7 @@ def check_output(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) ->
         check_apart(path, inputs)
         if path.exists() and not path.is_file():
             raise OutputError(f"{path} is not an ordinary file; give the output another name")
-        if os.path.lexists(path) and not overwrite:
+        if _is_taken(path) and not overwrite:
             raise _exists(path)
 
 
@@ -64,7 +64,7 @@ def whole_file(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
                 temporary.replace(path)
             else:
                 _claim(temporary, path)
-        except (OSError, OutputError):
+        except OSError, OutputError:
             check_output(path, overwrite=overwrite)  # A run that was first to finish this name has swept ours away.
             raise
         finally:
@@ -80,7 +80,7 @@ def whole_folder(path: StrPath, *, overwrite: bool, inputs: Iterable[Path] = ())
     """
     path = Path(path)
     with writing(path):
-        if os.path.lexists(path) and not path.is_dir():
+        if _is_taken(path) and not path.is_dir():
             raise OutputError(f"{path} is not a folder; give the output another name")
         target = path.resolve()
         # A folder that exists may be a drive of its own, which no rename can reach from outside.
@@ -113,6 +113,15 @@ def check_replaceable(paths: Iterable[Path], inputs: Iterable[Path]) -> None:
     taken = {_identity(source) for source in inputs if source.exists()}
     for path in filter(Path.exists, paths):
         check_output(path, overwrite=True, inputs=[path] if _identity(path) in taken else [])
+
+
+def _is_taken(path: Path) -> bool:
+    """Unlike `exists`, this raises for a name that cannot be used, such as one that is too long."""
+    try:
+        path.lstat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -11,19 +11,16 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 from stabilize.core.threads import CORES
 from stabilize.errors import StabilizeError
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 PIPE_BYTES = 2**20  # the most that Linux grants any user
 
 
 class _Helper(NamedTuple):
-    process: "subprocess.Popen[bytes]"
+    process: subprocess.Popen[bytes]
     once: bool
 
 
@@ -58,7 +55,7 @@ def helper(module: str, *, once: bool) -> Iterator[None]:
                 process.kill()
 
 
-def aside(step: Callable[[Iterable[T]], Iterator[U]], items: Iterable[T]) -> Iterator[U]:
+def aside[T, U](step: Callable[[Iterable[T]], Iterator[U]], items: Iterable[T]) -> Iterator[U]:
     """Yield what `step` makes of the items, in the helper if one is idle. Both are pickled, and none is None."""
     return _results(_idle.pop(), step, items) if _idle else step(items)
 

@@ -1,7 +1,7 @@
 """What the compiled inner loops share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numba import njit
@@ -9,17 +9,15 @@ from numpy.typing import NDArray
 
 from stabilize.core.kernel_cache import KernelCache
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function on first use and keep it on disk. It runs without the GIL, so threads overlap."""
     compiled = njit(nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     compiled._cache = KernelCache(function)
     return cast(F, compiled)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a small function into each kernel that calls it."""
     return cast(F, njit(fastmath=True, error_model="numpy", inline="always")(function))
 

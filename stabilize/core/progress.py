@@ -4,9 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from threading import Event
-from typing import TypeVar
-
-T = TypeVar("T")
 
 Progress = Callable[[str, int, int | None], None]
 """Called, from any thread, with a task's name, the items done, and their total if it is known."""
@@ -16,7 +13,7 @@ def silent(task: str, done: int, total: int | None) -> None:
     """Report nothing."""
 
 
-def counted(items: Iterable[T], progress: Progress, task: str, total: int | None) -> Iterator[T]:
+def counted[T](items: Iterable[T], progress: Progress, task: str, total: int | None) -> Iterator[T]:
     """Yield the items, reporting each one."""
     for done, item in enumerate(items, 1):
         yield item

@@ -7,18 +7,16 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
-T = TypeVar("T")
-U = TypeVar("U")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 GIVE_WAY = 8  # niceness
 WORKERS = min(max(CORES // 2, 1), 8)
 """Threads for one step among several. More would only queue for the GIL, while the codecs need cores too."""
 
 
-def mapped(function: Callable[[T], U], items: Iterable[T], *, workers: int, depth: int | None = None) -> Iterator[U]:
+def mapped[T, U](
+    function: Callable[[T], U], items: Iterable[T], *, workers: int, depth: int | None = None
+) -> Iterator[U]:
     """Yield `function` of each item, in order, with up to `depth` items in the hands of `workers` threads."""
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[U]] = deque()
@@ -33,7 +31,7 @@ def mapped(function: Callable[[T], U], items: Iterable[T], *, workers: int, dept
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def ahead(items: Iterable[T], depth: int = 4) -> Iterator[T]:
+def ahead[T](items: Iterable[T], depth: int = 4) -> Iterator[T]:
     """Yield the items, produced in another thread at most `depth` ahead of their use."""
     source = iter(items)
     for found in mapped(lambda _: [next(source, _END)], iter(int, 1), workers=1, depth=depth):
@@ -45,17 +43,17 @@ def ahead(items: Iterable[T], depth: int = 4) -> Iterator[T]:
 _END = object()
 
 
-def spread(function: Callable[[T], U], items: Iterable[T], depth: int | None = None) -> Iterator[U]:
+def spread[T, U](function: Callable[[T], U], items: Iterable[T], depth: int | None = None) -> Iterator[U]:
     """As `mapped`, if there are cores to spare. Without, handing the GIL to and fro costs more than it gains."""
     return mapped(function, items, workers=WORKERS, depth=depth) if WORKERS > 1 else map(function, items)
 
 
-def staged(items: Iterable[T], depth: int) -> Iterator[T]:
+def staged[T](items: Iterable[T], depth: int) -> Iterator[T]:
     """As `ahead`, if there are cores to spare. The steps before and after it then run side by side."""
     return ahead(items, depth) if WORKERS > 1 else iter(items)
 
 
-def at_low_priority(function: Callable[[], T]) -> T:
+def at_low_priority[T](function: Callable[[], T]) -> T:
     """Call `function` so that threads which it starts give way to ours. Only Linux has a priority for each thread."""
     if sys.platform != "linux":
         return function()

@@ -23,23 +23,23 @@ class Vector:
             value = builder.shuffle_vector(first, first, ir.Constant(_words(lanes), None))
         self.builder, self.value, self.lanes = builder, value, lanes
 
-    def like(self, value: Any) -> "Vector":
+    def like(self, value: Any) -> Vector:
         """Return a value as a vector of as many lanes."""
         return value if isinstance(value, Vector) else Vector(self.builder, value, self.lanes)
 
-    def _apply(self, operation: str, other: "Vector | float") -> "Vector":
+    def _apply(self, operation: str, other: Vector | float) -> Vector:
         return self.like(getattr(self.builder, operation)(self.value, self.like(other).value, flags=["fast"]))
 
-    def __add__(self, other: "Vector | float") -> "Vector":
+    def __add__(self, other: Vector | float) -> Vector:
         return self._apply("fadd", other)
 
-    def __sub__(self, other: "Vector | float") -> "Vector":
+    def __sub__(self, other: Vector | float) -> Vector:
         return self._apply("fsub", other)
 
-    def __mul__(self, other: "Vector | float") -> "Vector":
+    def __mul__(self, other: Vector | float) -> Vector:
         return self._apply("fmul", other)
 
-    def limited(self, comparison: str, bound: "Vector | float") -> "Vector":
+    def limited(self, comparison: str, bound: Vector | float) -> Vector:
         """Keep the lanes that compare so with `bound`, and put `bound` in the rest."""
         keep = self.builder.fcmp_ordered(comparison, self.value, self.like(bound).value)
         return self.like(self.builder.select(keep, self.value, self.like(bound).value))

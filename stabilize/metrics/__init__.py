@@ -26,7 +26,7 @@ def score(path: StrPath, reference: StrPath | None = None, *, progress: Progress
     return score_clip(open_clip(path), None if reference is None else open_clip(reference), progress=progress)
 
 
-def score_clip(source: "Source", original: "Source | None" = None, *, progress: Progress = silent) -> Scores:
+def score_clip(source: Source, original: Source | None = None, *, progress: Progress = silent) -> Scores:
     """Score a clip that is open already, and may be part of a file."""
     frames = counted(_prepared(source), progress, "scoring", source.frame_count)
     # Equal lengths pair in order, since some tools keep every frame but not its time.
@@ -43,5 +43,5 @@ def score_arrays(frames: Iterable[Image], reference: Iterable[Image] | None = No
     return gather(zip_longest(prepared_arrays(frames, fps), prepared_arrays(originals, fps)))
 
 
-def _prepared(source: "Source") -> Iterator[PreparedFrame]:
+def _prepared(source: Source) -> Iterator[PreparedFrame]:
     return ahead((prepare(frame, source.layout, source.signal.upright) for frame in source.frames()), depth=2)

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stabilize.core.homography import Matrix
-
-T = TypeVar("T")
 
 Kind = Literal["first", "moved", "repeat", "hidden"]
 Field = NDArray[np.float16]
@@ -42,7 +40,7 @@ class Motion:
     stamps: NDArray[np.uint8] | None = None  # as large as the thumbnail: 1 on and near what is burnt into the picture
 
 
-def by_shot(items: Iterable[T], kind: Callable[[T], Kind]) -> Iterator[Iterator[T]]:
+def by_shot[T](items: Iterable[T], kind: Callable[[T], Kind]) -> Iterator[Iterator[T]]:
     """Yield the items of each shot in turn. As with `groupby`, asking for a shot ends the one before."""
     count = 0
 
@@ -54,7 +52,7 @@ def by_shot(items: Iterable[T], kind: Callable[[T], Kind]) -> Iterator[Iterator[
     return (shot for _, shot in groupby(items, number))
 
 
-def with_followers(shot: Iterable[T], follows: Callable[[T], bool]) -> Iterator[tuple[T, list[T]]]:
+def with_followers[T](shot: Iterable[T], follows: Callable[[T], bool]) -> Iterator[tuple[T, list[T]]]:
     """Yield each item of one shot that takes part, with the items after it that only follow."""
     group: list[T] = []
     for item in shot:

@@ -6,11 +6,9 @@ or torch's, for one problem or for a batch of them along leading axes. With tens
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-
-Warp = TypeVar("Warp")
 
 FIRST_DAMPING = 1e-3
 DAMPING_FACTOR = 10.0
@@ -26,7 +24,7 @@ class Normal(NamedTuple):
     cost: Any  # the mean robust loss, (...)
 
 
-class Level(Protocol[Warp]):
+class Level[Warp](Protocol):
     """One size of an alignment problem."""
 
     def normal(self, warp: Warp) -> Normal:
@@ -63,7 +61,7 @@ def damped_step(normal: Normal, damping: Any) -> Any:
     return left_divide(hessian + identity * added[..., None], normal.gradient[..., None])[..., 0]
 
 
-def descend(
+def descend[Warp](
     levels: Iterable[Level[Warp]], warp: Warp, *, iterations: int, damping: float | DampingRule = FIRST_DAMPING
 ) -> Iterator[Warp]:
     """Refine `warp` through the levels, coarsest first, and yield it after each.
@@ -89,7 +87,7 @@ def descend(
         yield warp
 
 
-def solve(
+def solve[Warp](
     levels: Iterable[Level[Warp]], warp: Warp, *, iterations: int, damping: float | DampingRule = FIRST_DAMPING
 ) -> Warp:
     """Return the warp that `descend` ends on."""
@@ -108,4 +106,4 @@ def _better(old: tuple[Any, Normal], new: tuple[Any, Normal], trust: Any) -> tup
 
     trust = trust * xp.ones_like(new[1].cost)[..., None]
     trust = pick(trust.clip(RETRY_DAMPING, None) * DAMPING_FACTOR, trust / DAMPING_FACTOR)
-    return pick(old[0], new[0]), Normal(*map(pick, old[1], new[1])), trust
+    return pick(old[0], new[0]), Normal(*map(pick, old[1], new[1], strict=False)), trust

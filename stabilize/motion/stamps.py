@@ -56,7 +56,7 @@ def stamped(links: Iterable[Link], geometry: Geometry, fps: float) -> Iterator[M
             return
         stretch = held.popleft()
         # A subtitle begins and ends in mid-stretch.
-        mask = np.max([other.stamps for other in (before, stretch, *islice(held, 1)) if other], axis=0)
+        mask = np.maximum.reduce([other.stamps for other in (before, stretch, *islice(held, 1)) if other])
         yield from _marked(stretch.motions, mask) if mask.any() else stretch.motions
         before = stretch
 

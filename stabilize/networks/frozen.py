@@ -48,7 +48,7 @@ def locate_warp(weights: str | None) -> Path:
     return path
 
 
-def load_module(weights: str | Path | None = None) -> "Stabilizer":
+def load_module(weights: str | Path | None = None) -> Stabilizer:
     """Return the torch module that a reference names."""
     from stabilize.networks.stabilizer import Stabilizer
 

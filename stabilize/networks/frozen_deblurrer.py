@@ -26,7 +26,7 @@ def load_deblurrer(weights: str | Path | None = None) -> Mixer:
     return lambda evidence: session.run(None, {"evidence": evidence})[0]
 
 
-def load_module(weights: str | Path | None = None) -> "Deblurrer":
+def load_module(weights: str | Path | None = None) -> Deblurrer:
     """Return the torch module that a reference names."""
     from stabilize.networks.deblurrer import Deblurrer
 

@@ -36,7 +36,7 @@ def load_refiner(weights: str | None = None, device: Device = "auto") -> Restore
     return restore
 
 
-def load_module(weights: str | Path | None = None) -> "Refiner":
+def load_module(weights: str | Path | None = None) -> Refiner:
     """Return the torch module that a reference names."""
     from stabilize.networks.refiner import Refiner
 

@@ -44,7 +44,7 @@ def choose_device(device: Device) -> Literal["cpu", "cuda", "mps"]:
     return "cpu"
 
 
-def export(module: "nn.Module", examples: Mapping[str, "Tensor"]) -> bytes:
+def export(module: nn.Module, examples: Mapping[str, Tensor]) -> bytes:
     """Return a module as an ONNX graph whose inputs, named as the examples (n, c, h, w), take any height and width."""
     import torch
 

@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,6 @@ from stabilize.networks import hub
 if TYPE_CHECKING:
     from torch import nn
 
-M = TypeVar("M", bound="nn.Module")
 Arrays = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
@@ -139,14 +138,14 @@ def checksum(arrays: Arrays) -> str:
     return digest.hexdigest()
 
 
-def save(folder: Path, module: "nn.Module", header: Header) -> Path:
+def save(folder: Path, module: nn.Module, header: Header) -> Path:
     """Write a module into a weights folder, and return its file."""
     path = path_in(folder, header.model)
     write(path, header, {name: value.detach().cpu().numpy() for name, value in module.state_dict().items()})
     return path
 
 
-def load(reference: str | Path | None, model: str, architectures: Mapping[str, Callable[..., M]]) -> M:
+def load[M: "nn.Module"](reference: str | Path | None, model: str, architectures: Mapping[str, Callable[..., M]]) -> M:
     """Return the module that a reference names, built by the constructor of its architecture, ready to evaluate."""
     import torch
 

@@ -29,7 +29,7 @@ class Box:
     width: int
     height: int
 
-    def holding(self, shape: Shape) -> "Box":
+    def holding(self, shape: Shape) -> Box:
         """Return the largest box of a shape that fits in the middle of this one."""
         scale = min(self.width / shape[0], self.height / shape[1])
         width, height = (max(2 * round(side * scale / 2), 2) for side in shape)

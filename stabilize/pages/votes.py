@@ -60,7 +60,7 @@ def read_key(study: Path) -> Key:
         clips = tuple(KeyClip(str(clip["name"]), tuple(clip["cells"])) for clip in stored["clips"])
         key = Key(stored["study"], tuple(map(str, stored["methods"])), clips)
         whole = all(sorted(clip.cells) == sorted(set(key.methods)) == sorted(key.methods) for clip in clips)
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise InputError(f"{path} is damaged: it lacks the study, its methods or its clips") from None
     if not whole:
         raise InputError(f"{path} is damaged: each clip's cells must name each of its methods once")
@@ -86,7 +86,7 @@ def read_sittings(files: Iterable[Path], key: Key, notify: Callable[[str], None]
                 raise InputError(f"{path} holds votes from another study")
             try:
                 participant, sitting = str(stored["participant"]), _sitting(stored, key)
-            except (KeyError, TypeError, ValueError, OverflowError):
+            except KeyError, TypeError, ValueError, OverflowError:
                 raise InputError(f"{path} is damaged: its votes do not fit the study") from None
             earlier, earlier_sitting = found.setdefault((participant, sitting.revision), (path, sitting))
             if earlier_sitting != sitting:

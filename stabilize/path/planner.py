@@ -120,7 +120,7 @@ class _Planner:
             yield replace(plan, mesh=mesh, donors=tuple((keys[i].number - key.number, m) for i, m in donors))
             # Hidden frames go along between their neighbours, so that they jump no more than they did.
             between = np.linspace(corrections[index], corrections[min(index + 1, len(keys) - 1)], len(key.hidden) + 2)
-            yield from map(self._plan, key.hidden, between[1:])
+            yield from map(self._plan, key.hidden, between[1:], strict=False)
 
     def _plan(self, motion: Motion, correction: Array, trouble: Reason | None = "lost track") -> Plan:
         matrix = self.basis.matrices(correction)

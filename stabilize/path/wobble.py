@@ -61,7 +61,7 @@ def wobble(shot: Shot, index: int, shaken: Array, optics: Optics, number: int, s
 
 def _gentle(field: Floats, x: Array, solid: float) -> Floats:
     """Return a field that neither widens the whole picture, nor bends much of it."""
-    widening = (field[..., 0] @ x).sum() / len(field) / (x @ x)
+    widening = float((field[..., 0] @ x).sum() / len(field) / (x @ x))
     field[..., 0] -= x * (widening - min(max(widening, -MOST_WIDENING), MOST_WIDENING))
     overall = np.sqrt(2 * np.vdot(field, field) / field.size) + 1e-12
     return field * np.float32(min(np.interp(solid, (0, 1), MOST_OVERALL) / overall, 1))

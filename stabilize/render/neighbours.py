@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
-F = TypeVar("F")
 
 
-def with_neighbours(items: Iterable[T], frames: Iterator[F], reach: int) -> Iterator[tuple[T, dict[int, F]]]:
+def with_neighbours[T, F](items: Iterable[T], frames: Iterator[F], reach: int) -> Iterator[tuple[T, dict[int, F]]]:
     """Yield each frame's item with the frames at most `reach` away, by how many frames later they are."""
     held: deque[F] = deque(maxlen=2 * reach + 1)
     read = 0

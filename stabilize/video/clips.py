@@ -1,6 +1,5 @@
 """Opening and writing clips, whether video files, TIFF stacks or folders of images."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -32,7 +31,7 @@ Source = VideoFile | Images
 
 def names_folder(path: Path) -> bool:
     """Whether an output's name is a folder's: one that exists, or has no extension (`take.001` has none)."""
-    return os.path.isdir(path) or not re.fullmatch(r"\.(?!\d+$)[^\W_]+", path.suffix)  # noqa: PTH112
+    return path.is_dir() or not re.fullmatch(r"\.(?!\d+$)[^\W_]+", path.suffix)
 
 
 def open_clip(
@@ -45,7 +44,7 @@ def open_clip(
 ) -> Source:
     """Return a video, a TIFF stack or a folder of images as a clip. It holds nothing open, and needs no closing."""
     reading = Reading(start=start_s, end=end_s, fps=fps, fields=fields)
-    if os.path.isdir(path):  # noqa: PTH112
+    if Path(path).is_dir():
         return ImageFolder(Path(path), reading)
     check_samples(Path(path))
     return TiffStack(Path(path), reading) if is_stack(Path(path)) else VideoFile(path, reading)

@@ -26,8 +26,6 @@ DECODER_THREADS = min(CORES + 1, 8)  # each holds a frame
 PLAYLISTS = {"hls", "dash", "concat", "imf", "sdp"}
 TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg would render a text file as a video
 ALPHA_DECODERS = {"vp9": "libvpx-vp9", "vp8": "libvpx"}  # FFmpeg's own ignore WebM's transparency
-# Tags that are not UTF-8 pass through unchanged. PyAV 19 does that unasked, and takes no such argument.
-ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
 # A file is opened before its demuxer is known, so some of the options are another's.
 warnings.filterwarnings("ignore", "The .* did not use these options", module=__name__)
@@ -63,7 +61,6 @@ def open_file(
             buffer_size=BLOCK_BYTES,  # a reader's
             container_options=options,
             options=SIZE_LIMIT if probe else {"skip_frame": "all"},
-            **ANY_TAGS,
         )
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error

@@ -1,6 +1,7 @@
 """Images as a clip: the numbered files of a folder, or the pages of a TIFF stack."""
 
 import mmap
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,7 +10,6 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from math import ceil
 from pathlib import Path
-from typing import TypeVar
 
 import av
 
@@ -55,13 +55,12 @@ JPEG_FRAME_HEADERS = (0xC0, 0xC1, 0xC2, 0xC3)
 # The lengths of a stack's axes, as ImageJ and OME state them.
 STACK_AXES = re.compile(rb'\b(?:channels=|slices=|frames=|Size[CZT]=")(\d+)')
 
-T = TypeVar("T")
-
 
 def images_in(folder: Path) -> list[Path]:
     """Return a folder's images in the order of their numbers, so that 9 comes before 10."""
-    files = [path for path in folder.iterdir() if not path.name.startswith(".")]
-    found = [path for path in files if path.suffix.lower() in IMAGE_CODECS and path.is_file()]
+    # `Path.is_file` would take a frame that cannot be looked at for one that is not there.
+    files = {Path(entry): entry for entry in os.scandir(folder) if not entry.name.startswith(".")}
+    found = [path for path, entry in files.items() if path.suffix.lower() in IMAGE_CODECS and entry.is_file()]
     found = found or [path for path in files if path.suffix.lower() == EXR]
     numbered = [path for path in found if re.search(r"\d", path.stem)]  # A preview.jpg among them is no frame.
     return sorted(
@@ -124,7 +123,7 @@ class Images(ABC):
     def _file(self, index: int) -> tuple[bytes, str]:
         """Return an image as a file of its own, and its codec."""
 
-    def _chosen(self, images: Sequence[T]) -> Sequence[T]:
+    def _chosen[T](self, images: Sequence[T]) -> Sequence[T]:
         """Return the images between the start and the end."""
         first, last = (
             None if s is None else ceil(round(s * self._rate, 6)) for s in (self.reading.start, self.reading.end)
@@ -160,7 +159,7 @@ class Images(ABC):
             assert isinstance(decoder, av.VideoCodecContext)
             decoder.thread_count, decoder.options = 1, SIZE_LIMIT
             return (decoder.decode(av.Packet(data))[0], decoder) if data else None
-        except (av.FFmpegError, IndexError):
+        except av.FFmpegError, IndexError:
             return None
 
     def _frame(self, index: int) -> Frame | None:
@@ -236,7 +235,7 @@ def _opened(path: Path) -> Iterator[Buffer]:
             raise FileNotFoundError
         with path.open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         yield b""
         return
     with data:

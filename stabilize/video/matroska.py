@@ -48,7 +48,7 @@ def crop_and_siting(stream: av.VideoStream) -> tuple[tuple[int, ...], str]:
         with av.open(header, "w", "matroska") as file:
             file.add_stream_from_template(stream, opaque=True)
             file.start_encoding()
-    except (av.FFmpegError, ValueError):  # a codec that Matroska does not hold
+    except av.FFmpegError, ValueError:  # a codec that Matroska does not hold
         return (0, 0, 0, 0), ""
     header.seek(0)
     video = _fields(_fields(header.read(_enter_first_track(header)))[VIDEO])

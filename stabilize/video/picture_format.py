@@ -89,7 +89,7 @@ class PictureFormat:
         plane = np.swapaxes(plane, 0, 1) if self.sideways else plane
         return plane[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
-    def turned(self) -> "PictureFormat":
+    def turned(self) -> PictureFormat:
         """Return the format of the upright pictures."""
         if not self.sideways:
             return replace(self, matrix=None)

@@ -21,9 +21,9 @@ class Box:
 
     name: bytes
     body: bytes = b""
-    children: list["Box"] = field(default_factory=list)
+    children: list[Box] = field(default_factory=list)
 
-    def all(self, path: str) -> list["Box"]:
+    def all(self, path: str) -> list[Box]:
         """Return the boxes at a path below this one, such as `trak/tkhd`."""
         found = [self]
         for name in path.encode("latin-1").split(b"/"):

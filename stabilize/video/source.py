@@ -207,7 +207,7 @@ class VideoFile:
     def _flaw(self) -> str | None:
         return None if self.spool else flaw_in(self.path, self._demuxer)
 
-    def _pictures(self, loss: Loss) -> Generator[av.VideoFrame, None, None]:
+    def _pictures(self, loss: Loss) -> Generator[av.VideoFrame]:
         """Yield the pictures from some point at or before the start."""
         start = (self.origin_s + Fraction(self.reading.start or 0)) / self._time_base if self.reading.start else None
         start = None if self.edits or self.spool else start
@@ -230,7 +230,7 @@ class VideoFile:
                 stream = main_stream(container, self.path)
                 try:
                     self.seek(container, stream, tick * self._time_base - margin_s)
-                except (av.FFmpegError, OverflowError):
+                except av.FFmpegError, OverflowError:
                     break
                 decoder = Decoder(stream, loss, threads, self.joins)
                 first = next(pictures := iter(decoder), None)

@@ -26,7 +26,7 @@ class Spool:
         # Only this thread waits for the sender, so a sender that has stalled cannot keep the program from ending.
         Thread(target=self._fill, args=(descriptor,), daemon=True).start()
 
-    def reader(self) -> "closing[Reader]":
+    def reader(self) -> closing[Reader]:
         """Return a new reader. Until it is closed, all that it has not read is kept."""
         with self._changed:
             if self._first_block:
@@ -59,7 +59,7 @@ class Spool:
             self._file.seek(self._places[block] + offset)
             return self._file.read(min(size, BLOCK_BYTES - offset, self._length - place))
 
-    def remove(self, reader: "Reader") -> None:
+    def remove(self, reader: Reader) -> None:
         """Keep nothing more for a reader."""
         with self._changed:
             self._readers.discard(reader)

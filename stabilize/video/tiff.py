@@ -36,7 +36,7 @@ class Directory(NamedTuple):
     """A page's fields, and the directories that it holds, by their tags."""
 
     fields: dict[int, Field]
-    inner: dict[int, "Directory"]
+    inner: dict[int, Directory]
 
     def number(self, tag: int, default: int = 0) -> int:
         """Return a field's first value."""
@@ -50,13 +50,13 @@ class Directory(NamedTuple):
         """Return a field's bytes, or none."""
         return self.fields[tag].values.tobytes() if tag in self.fields else b""
 
-    def only(self, tags: Iterable[int]) -> "Directory":
+    def only(self, tags: Iterable[int]) -> Directory:
         """Return those of the fields and directories that have one of these tags."""
         wanted = set(tags)
         fields = {tag: field for tag, field in self.fields.items() if tag in wanted}
         return Directory(fields, {tag: inner for tag, inner in self.inner.items() if tag in wanted})
 
-    def without(self, tags: Iterable[int]) -> "Directory":
+    def without(self, tags: Iterable[int]) -> Directory:
         """Return the others."""
         return self.only({*self.fields, *self.inner} - set(tags))
 

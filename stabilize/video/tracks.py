@@ -193,7 +193,7 @@ def _rehearsed(add: Callable[[OutputContainer], object], kind: Container) -> boo
     try:
         add(trial)
         trial.start_encoding()
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         return False
     finally:
         with suppress(av.FFmpegError):

@@ -27,7 +27,7 @@ from stabilize.video.containers import (
     container_for,
 )
 from stabilize.video.contents import Notify, Written, report_losses
-from stabilize.video.decoding import ANY_TAGS, codec_of
+from stabilize.video.decoding import codec_of
 from stabilize.video.encoders import choose_encoder
 from stabilize.video.image_writer import write_stack
 from stabilize.video.images import Images
@@ -81,7 +81,7 @@ def write_video(
         try:
             encoding = within_size(encoding, file, codec, written) if file else encoding
             address = f"file:{target.absolute()}" if isinstance(target, Path) else target
-            output = av.open(address, "w", kind.muxer, buffer_size=BLOCK_BYTES, **ANY_TAGS)
+            output = av.open(address, "w", kind.muxer, buffer_size=BLOCK_BYTES)
             stack.callback(_abandon, output)
             output.container_options.update(kind.options)
             video, tracks = VideoTrack(output, kind, codec, signal, written, encoding), None

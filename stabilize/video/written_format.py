@@ -78,7 +78,7 @@ def depth_of(pix_fmt: str) -> int:
     """Return the bits a sample of a pixel format that the user has named."""
     try:
         return layout_of(pix_fmt, 2, 2).depth
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise OptionError(f"unknown pixel format {pix_fmt!r}; try yuv420p, yuv420p10le or yuv422p10le") from None
 
 

@@ -7,6 +7,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import stabilize
@@ -70,4 +71,6 @@ def test_the_command_measures_what_the_library_does(tmp_path):
     arguments = ["run", EXAMPLE, "--end", "1", "-o", tmp_path / "a.mp4", "--save-motion", tmp_path / "a.csv"]
     subprocess.run([sys.executable, "-c", program, *arguments], check=True, capture_output=True)
     stabilize.run(EXAMPLE, tmp_path / "b.mp4", end=1, save_motion=tmp_path / "b.csv")
-    assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
+    command, library = (np.genfromtxt(tmp_path / name, delimiter=",", skip_header=1) for name in ("a.csv", "b.csv"))
+    assert len(command) == 30
+    np.testing.assert_allclose(command, library, atol=1e-6)  # BLAS rounds otherwise in the command, with one thread.

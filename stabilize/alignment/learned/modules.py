@@ -137,7 +137,7 @@ class Aligner(nn.Module):
         self.estimators = nn.ModuleList(Estimator(width) for _ in range(copies * ("B" in self.letters)))
         self.trust_regions = nn.ModuleList(TrustRegion(4 * width) for _ in range(copies * ("C" in self.letters)))
 
-    def keep(self, letters: str) -> "Aligner":
+    def keep(self, letters: str) -> Aligner:
         """Switch off the modules that `letters` does not name."""
         self.letters = "".join(letter for letter in self.letters if letter in letters)
         self.encoder = self.encoder if "A" in letters else None
@@ -145,7 +145,7 @@ class Aligner(nn.Module):
         self.trust_regions = self.trust_regions if "C" in letters else nn.ModuleList()
         return self
 
-    def start_from(self, other: "Aligner") -> None:
+    def start_from(self, other: Aligner) -> None:
         """Copy the modules that both have. A shared module is copied to every level."""
         pairs: list[tuple[nn.Module | None, nn.Module | None]] = [(self.encoder, other.encoder)]
         pairs += [pair for level in range(LEVELS) for pair in zip(self.at(level), other.at(level), strict=True)]

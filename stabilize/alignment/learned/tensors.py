@@ -44,7 +44,7 @@ def align_tensors(
 
     @cache
     def on_cpu() -> list[tuple[list[search.Pair], Transforms]]:
-        levels = map(search.paired, _pyramids(first, followed), _pyramids(second, None))
+        levels = map(search.paired, _pyramids(first, followed), _pyramids(second, None), strict=False)
         return [(pairs, starts_for(pairs, settings)) for pairs in levels]
 
     start, target, biases = None, second, np.tile(NO_BIAS, (len(second.grey), 1))

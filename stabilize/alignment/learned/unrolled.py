@@ -33,18 +33,18 @@ class RgbdBatch(NamedTuple):
     depth: Tensor  # (batch, height, width), 0 where missing
     camera: Tensor  # (batch, 4)
 
-    def resized(self, height: int, width: int) -> "RgbdBatch":
+    def resized(self, height: int, width: int) -> RgbdBatch:
         """Return the views averaged down. Holes take no part in the average."""
         maps = torch.stack([self.grey, self.depth, (self.depth > 0).to(self.depth.dtype)], 1)
         grey, depth, known = F.interpolate(maps, (height, width), mode="area").unbind(1)
         camera = resize_camera(self.camera, width / maps.shape[3], height / maps.shape[2])
         return RgbdBatch(grey, depth / known.clamp(min=1e-6), camera)
 
-    def without_bias(self, bias: Tensor) -> "RgbdBatch":
+    def without_bias(self, bias: Tensor) -> RgbdBatch:
         """Return the views with their sensors' errors of depth, (batch, 3), taken out."""
         return self._replace(depth=corrected(self.depth, self.camera, bias))
 
-    def halved(self) -> "RgbdBatch":
+    def halved(self) -> RgbdBatch:
         """Return the next level of the pyramid."""
         height, width = (side // 2 for side in self.grey.shape[1:])
         even = (..., slice(2 * height), slice(2 * width))

@@ -35,7 +35,7 @@ class Errors:
     epe_cm: float | None  # 3D end-point error; None if the first frame has no depth
 
     @classmethod
-    def of(cls, transform: tum.Transform, truth: tum.Transform, first: RgbdFrame | None) -> "Errors":
+    def of(cls, transform: tum.Transform, truth: tum.Transform, first: RgbdFrame | None) -> Errors:
         """Measure a transform that starts at the view `first`."""
         metres, degrees = pose_error(transform, truth)
         epe_cm = 100 * float(end_point_error(transform, truth, first.followed_depth, first.camera)) if first else None

@@ -49,7 +49,7 @@ class Pair:
         """Return where one of the pair's files lies, in the pair folder `folder`."""
         return folder / self.files[role]
 
-    def inside(self, name: str) -> "Pair":
+    def inside(self, name: str) -> Pair:
         """Return the entry of a pair's own manifest as that of the folder above, where the pair lies under `name`."""
         return replace(self, name=name, files={role: f"{name}/{file}" for role, file in self.files.items()})
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from stabilize.core.rates import CLOCK_ERROR
 from stabilize.motion.record import Kind, by_shot, with_followers
@@ -17,10 +17,6 @@ class Placed(Protocol):
 
     @property
     def time_s(self) -> float: ...
-
-
-T = TypeVar("T", bound=Placed)
-U = TypeVar("U")
 
 
 def pulls(k: int) -> list[float]:
@@ -38,21 +34,21 @@ def share_of_later(before: Placed, middle: Placed, after: Placed) -> float:
     return 0.5 if abs(share - 0.5) < CLOCK_ERROR / 4 else share
 
 
-def taking_part(items: Iterable[U], kind: Callable[[U], Kind], *following: Kind) -> Iterator[tuple[int, U, list[U]]]:
+def taking_part[U](items: Iterable[U], kind: Callable[[U], Kind], *following: Kind) -> Iterator[tuple[int, U, list[U]]]:
     """Yield each frame that takes part: its shot's number, itself, and those of the `following` kinds after it."""
     for number, shot in enumerate(by_shot(items, kind)):
         for item, followers in with_followers(shot, lambda item: kind(item) in following):
             yield number, item, followers
 
 
-def batched(items: Iterable[U], size: int) -> Iterator[list[U]]:
+def batched[U](items: Iterable[U], size: int) -> Iterator[list[U]]:
     """Yield lists of `size` items; the last may be shorter."""
     source = iter(items)
     while batch := list(islice(source, size)):
         yield batch
 
 
-def windows(items: Iterable[T], reach: int = 1) -> Iterator[tuple[list[T], T, list[T]]]:
+def windows[T: Placed](items: Iterable[T], reach: int = 1) -> Iterator[tuple[list[T], T, list[T]]]:
     """Yield each item between up to `reach` earlier and later ones of its own shot, all in order of time."""
     for _, shot in groupby(items, lambda item: item.shot):
         earlier: deque[T] = deque(maxlen=reach)

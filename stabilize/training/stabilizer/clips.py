@@ -25,7 +25,7 @@ class Clips:
     target: Tensor  # what the network is to give
     anchor: Tensor  # stable footage that looks like `unstable`
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Clips":
+    def map(self, change: Callable[[Tensor], Tensor]) -> Clips:
         """Return the clips with one change made to every view."""
         return Clips(*map(change, vars(self).values()))
 

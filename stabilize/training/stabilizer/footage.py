@@ -40,7 +40,7 @@ class Shot:
     unstable: Frames
     stable: Frames
 
-    def part(self, start: int, end: int) -> "Shot":
+    def part(self, start: int, end: int) -> Shot:
         """Return some of the frames."""
         return Shot(self.name, self.start + start, self.unstable[start:end], self.stable[start:end])
 
