@@ -10,7 +10,7 @@ from stabilize.core.pyramid import Image, evidence, level_order
 from stabilize.core.resampling import BLEND, NEUTRAL, REPLACE, paint
 from stabilize.motion.rows import Array
 from stabilize.motion.shots import Link
-from stabilize.motion.votes import squared_misses
+from stabilize.motion.votes import Complex, squared_misses
 from stabilize.networks.frozen import OnnxNetwork
 
 LEVELS = 3  # the homography has taken out whatever would need more
@@ -27,7 +27,7 @@ class Cells(NamedTuple):
     flow: Array  # (rows, columns, 2): the displacement that, followed by the transform, takes it to the earlier frame
     weights: Array  # from 0 to about 1: how well it was found there
     say: Array  # the same, but far less where it has not lately moved as the background does
-    facing: Array  # from 1 where it shows only moves across, to -1 where only moves down
+    grain: Complex  # as that of the votes
     size: float  # the mean flow of those that have a say
     waves: Array | None  # the jello that the votes proved, which is part of the flow
 
@@ -46,7 +46,7 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
         return np.asarray(cv2.resize(np.float32(regions).reshape(geometry.regions[::-1]), size))
 
     seen = geometry.holds(cv2.perspectiveTransform(centres, warp))
-    found, facing = _found(picture.levels[1], aligned[1], flow * np.float32(0.5))
+    found, grain = _found(picture.levels[1], aligned[1], flow * np.float32(0.5))
     weights = (found * seen * at_cells(link.frame.free)).astype(np.float64) + LEAST_WEIGHT
     # What is left of a lamp's bands would pass for jello, along the way that they roll.
     believed = 1 - np.interp(picture.bands, BANDED, (0, 1))
@@ -55,7 +55,7 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
         moves += geometry.sample(waves.astype(np.float32), centres + moves)
     say = weights * at_cells(link.match.trust)
     mean = float(np.vdot(np.abs(moves.view(np.complex128)), say) / say.sum())
-    return Cells(moves, weights, say, facing, mean, waves)
+    return Cells(moves, weights, say, grain, mean, waves)
 
 
 def _order(link: Link, geometry: Geometry) -> list[int]:
@@ -86,10 +86,10 @@ def _aligned(link: Link, geometry: Geometry, levels: int) -> list[Image]:
     return aligned
 
 
-def _found(picture: Image, other: Image, flow_px: Image) -> tuple[Image, Array]:
-    """Return each cell's contrast, times the cube of its correlation with where the flow leads; and `facing`."""
+def _found(picture: Image, other: Image, flow_px: Image) -> tuple[Image, Complex]:
+    """Return each cell's contrast, times the cube of its correlation with where the flow leads; and its grain."""
     moved = cv2.remap(other, cv2.resize(flow_px, picture.shape[::-1]), None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
-    across, down, _, _, _, error, product, _ = evidence(picture, moved, CELL_PX // 2)
+    across, down, both, _, _, error, product, _ = evidence(picture, moved, CELL_PX // 2)
     contrast = error / 2 + product
     found = np.maximum(product, 0) * product * product / (contrast * contrast + np.float32(1e-9))
-    return found, ((across - down) / (across + down + np.float32(1e-9))).astype(np.float64)
+    return found, (across - down + 2j * both) * (1 / (across + down + np.float32(1e-9)))

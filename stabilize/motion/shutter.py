@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.homography import Matrix, increment
+from stabilize.core.kernels import kernel
 from stabilize.motion.record import Motion
 from stabilize.motion.residual import Cells
 from stabilize.motion.rows import Array, RowFit, fitted, persists, turned_if
 from stabilize.motion.shots import Link
+from stabilize.motion.votes import Complex
 
 WIDE_SPREAD_CELLS = 4.0  # sigma of the average that fills in where there is no texture
 WIDE_WEIGHT = 0.02
@@ -51,7 +53,9 @@ def _crosswise(before: Cells, cells: Cells, geometry: Geometry, portrait: bool) 
 
 
 def _fit(cells: Cells, geometry: Geometry, turned: bool) -> RowFit:
-    return fitted(cells.flow, cells.say, cells.facing, geometry.centres(*cells.say.shape), turned)
+    return fitted(
+        cells.flow, cells.say, cells.grain.real.astype(np.float64), geometry.centres(*cells.say.shape), turned
+    )
 
 
 def split(motion: Motion, cells: Cells, geometry: Geometry, turned: bool) -> Motion:
@@ -60,9 +64,9 @@ def split(motion: Motion, cells: Cells, geometry: Geometry, turned: bool) -> Mot
     sheared = np.hypot(width - height, skew + slant) * min(geometry.extent) / 2  # The homography took that much of it.
     nodes, share = geometry.nodes, float(np.interp(cells.size + sheared, LEAST_FLOW, (0, 1)))
     if not share:
-        return replace(motion, residual=_at_nodes(cells.flow, cells.weights, cells.facing).astype(np.float16))
+        return replace(motion, residual=_at_nodes(cells.flow, cells.weights, cells.grain).astype(np.float16))
     rows = share * _fit(cells, geometry, turned).at(nodes)
-    rest = _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights, cells.facing)
+    rest = _at_nodes(cells.flow - cv2.blur(rows, (2, 2))[1:, 1:], cells.weights, cells.grain)
     if cells.waves is not None:
         rest = np.asarray(cv2.filter2D(rest, -1, KEEN if turned else KEEN.T), np.float32)
         motion = replace(motion, waves=np.array([np.sqrt(2 * np.square(cells.waves).mean())]))
@@ -93,14 +97,29 @@ def _without_rows(moved: Array, nodes: Array, say: Array) -> Matrix:
     return increment(np.array([shift, drop, roll, scale, 0, 0, tilt, keystone]))
 
 
-def _at_nodes(flow: Array, weights: Array, facing: Array) -> NDArray[np.float32]:
+def _at_nodes(flow: Array, weights: Array, grain: Complex) -> NDArray[np.float32]:
     """Average the four cells around each node. An edge has no say in a move along itself."""
     (near_down, wide_down), (near_across, wide_across) = map(_averages, weights.shape)
-    sums = np.empty((4, *weights.shape), np.float32)
-    sums[2], sums[3] = weights * np.minimum(1 + facing, 1), weights * np.minimum(1 - facing, 1)
-    sums[0], sums[1] = flow[..., 0] * sums[2], flow[..., 1] * sums[3]
+    sums = _equations(flow, weights, grain)
     sums = near_down @ sums @ near_across.T + wide_down @ sums @ (wide_across.T * np.float32(WIDE_WEIGHT))
-    return np.asarray(cv2.merge(list(sums[:2] / (sums[2:] + np.float32(BLANK_WEIGHT)))))
+    sums[:2] += BLANK_WEIGHT
+    xx, yy, xy, x, y = sums
+    scale = 1 / (xx * yy - xy * xy)
+    return np.asarray(cv2.merge([(yy * x - xy * y) * scale, (xx * y - xy * x) * scale]))
+
+
+@kernel
+def _equations(flow: Array, weights: Array, grain: Complex) -> NDArray[np.float32]:
+    """Return (5, rows, columns): each cell's symmetric matrix (xx, yy, xy) of weights, and that times its flow."""
+    found = np.empty((5, *weights.shape), np.float32)
+    for j in range(weights.shape[0]):
+        for i in range(weights.shape[1]):
+            weight, c, s = weights[j, i], grain[j, i].real / 2, grain[j, i].imag / 2
+            both = 1 - np.sqrt(c * c + s * s)
+            xx, yy, xy, u, v = weight * (both + c), weight * (both - c), weight * s, flow[j, i, 0], flow[j, i, 1]
+            found[0, j, i], found[1, j, i], found[2, j, i] = xx, yy, xy
+            found[3, j, i], found[4, j, i] = xx * u + xy * v, xy * u + yy * v
+    return found
 
 
 @lru_cache

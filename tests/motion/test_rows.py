@@ -4,7 +4,10 @@ import pytest
 from stabilize.core.frames import Layout
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.kernels import eliminate
+from stabilize.motion.record import Motion
+from stabilize.motion.residual import Cells
 from stabilize.motion.rows import fitted, turned_if
+from stabilize.motion.shutter import split
 
 GEOMETRY = Geometry(Layout(640, 360))
 CENTRES = GEOMETRY.centres(28, 52)
@@ -42,3 +45,13 @@ def test_an_upright_edge_has_no_say_in_a_move_down():
         for given in (facing, 0 * facing)
     )
     assert heeding.mean() < ignoring.mean() / 5
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 45, 90, 120])
+def test_a_slide_along_an_edge_of_any_direction_moves_no_node(degrees):
+    across, shape = np.exp(1j * np.radians(degrees)), CENTRES.shape[:2]
+    flow = np.tile(np.array([across * (0.5 + 2j) * PX]).view(float), (*shape, 1))
+    cells = Cells(flow, np.ones(shape), np.ones(shape), np.full(shape, across**2, np.complex64), 0.0, None)
+    still = Motion(0.0, "moved", np.eye(3), 1.0, np.zeros((8, 8), np.uint8))
+    moves = split(still, cells, GEOMETRY, False).residual / PX
+    assert np.abs(moves[..., 0] + 1j * moves[..., 1] - 0.5 * across).max() < 0.02
