@@ -50,7 +50,8 @@ def _checked(link: Link, later: Link, geometry: Geometry) -> Link:
         return link
     shares = _shares(link.picture.time_s - link.earlier.time_s, later.picture.time_s - link.picture.time_s)
     seen, fitted = (shares[0] * a + shares[1] * b for a, b in ((back.moves, on.moves), (fitted_back, fitted_on)))
-    shift, turn = _similarity(points, seen - fitted, back.grain, weights)
+    start = _middle(seen - fitted, back.grain, weights if link.match.trust is None else weights * link.match.trust)
+    shift, turn = _similarity(points, seen - fitted, back.grain, weights, start)
     left, refitted = (_jitter(seen - fitted - more, back.grain, weights) for more in (0, shift + turn * points))
     share = np.interp((left - refitted) / (left + NOISE_PX), GAIN, (0, 1))
     jitter = np.array([_jitter(seen, back.grain, weights), left])
@@ -89,10 +90,21 @@ def _jitter(accelerations: Complex, grain: Complex, weights: Array) -> float:
     return float(np.sqrt(weighted_median(squared_misses(accelerations, grain), weights)))
 
 
+def _middle(errors: Complex, grain: Complex, weights: Array) -> complex:
+    """Return the median error, each way by the regions that show a move that way."""
+    across, down = weights * np.minimum(1 + grain.real, 1), weights * np.minimum(1 - grain.real, 1)
+    return complex(weighted_median(errors.real.copy(), across), weighted_median(errors.imag.copy(), down))
+
+
 @kernel
-def _similarity(points: Complex, errors: Complex, grain: Complex, weights: Array) -> tuple[complex, complex]:
-    """Return the shift, and the rotation and scale, with about the least sum of distances from the errors."""
-    shift, turn = 0j, 0j
+def _similarity(
+    points: Complex, errors: Complex, grain: Complex, weights: Array, shift: complex
+) -> tuple[complex, complex]:
+    """Return the shift, and the rotation and scale, with about the least sum of distances from the errors.
+
+    Edges hold the fit back, so `shift` must start near.
+    """
+    turn = 0j
     for _ in range(REFITS):
         total, spread, count, centre, mean, moment = 1e-12, 0.0, 1e-12, 0j, 0j, 0j
         for n in range(len(points)):

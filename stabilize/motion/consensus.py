@@ -26,6 +26,7 @@ SPREAD = 9.0  # squared misses within this many medians still agree: parallax sp
 DOUBT, FORGIVENESS = 0.2, 0.06  # the share of a region's trust that a usual frame can take away, and give back
 EXCUSED = 0.5  # of the camera's own motion: a wide lens or near ground strays so far with it, and keeps its trust
 LEAST_TRUST = 0.05
+OVERTURNED = 0.5  # of the losers' mean trust: winners with less are another layer of the scene
 NO_SAY = 0.15  # of the most trusted region's trust
 CENTRE_TRUST = 0.5  # before anything is known: subjects are framed in the middle
 STIFFNESS = (1e-4, 1e-4, 1e-4, 1e-4, 2e-3, 2e-3, 4e-3, 4e-3)  # keeps a warp rigid where texture is sparse
@@ -79,6 +80,12 @@ class Consensus:
         excused = (EXCUSED * speed) ** 2 + 1e-12
         agreement = np.maximum(agreement, (excused / (excused + miss)) ** 2)
         return Verdict(increment(step), len(step), error, support, image, agreement)
+
+    def hand_over(self, votes: Votes, verdict: Verdict) -> None:
+        """Trust at once regions that won by their number alone, as when a lorry fills the picture."""
+        won, lost = votes.weights * verdict.agreement, votes.weights * (1 - verdict.agreement)
+        if (self.trust @ won) * lost.sum() < OVERTURNED * (self.trust @ lost) * won.sum():
+            self.trust += np.sqrt(votes.weights) * (np.maximum(verdict.agreement, LEAST_TRUST) - self.trust)
 
     def say(self, scene: Array) -> Array:
         """Return each region's say in its row's motion. A bus can fill whole rows, so the distrusted have none."""

@@ -44,16 +44,20 @@ NOTHING = Match(np.eye(3), 0.0)
 def align(frame: Voted, earlier: Picture, consensus: Consensus) -> Match:
     """Return the warp from the frame's picture to `earlier`, against which its regions have voted."""
     picture, votes, verdict = frame.picture, frame.votes, consensus.verdict(frame.votes, frame.scene)
-    warp, correlation = voted = refined(frame, earlier, verdict.warp, verdict.prior, verdict.parameters)
     # Subjects, captions and a blank sky lower the correlation, but not the worth of a clear vote.
     clear = float(np.interp(verdict.error, VOTE_ERROR, (1, 0))) * (verdict.support >= DECISIVE)
+    # What voted and lost has been heard. A search that counted it again would settle between a lorry and the street.
+    heeded = frame._replace(free=frame.free * (1 - clear * votes.weights * (1 - verdict.agreement)))
+    warp, correlation = voted = refined(heeded, earlier, verdict.warp, verdict.prior, verdict.parameters)
     doubtful = correlation < (SEARCH_FROM if clear < 1 else NO_MATCH + CLEARLY_BETTER)
     for start in _far_starts(picture, earlier, consensus.last) if doubtful else ():
-        found = refined(frame, earlier, start, None)
+        found = refined(heeded, earlier, start, None)
         if found[1] > max(correlation + BETTER, voted[1] + clear * CLEARLY_BETTER):
             warp, correlation = found
         if correlation >= SEARCH_FROM or voted[1] > FULL_MATCH:
             break
+    if clear and warp is voted[0]:
+        consensus.hand_over(votes, verdict)
     trust = consensus.say(frame.scene)
     jello = waves(frame, earlier, warp, trust, consensus)
     if correlation <= NO_MATCH and jello is None:

@@ -6,8 +6,10 @@ import cv2
 import numpy as np
 
 from stabilize.core.geometry import CELL_PX, PX, Geometry
+from stabilize.core.kernels import weighted_median
 from stabilize.core.pyramid import Image, evidence, level_order
 from stabilize.core.resampling import BLEND, NEUTRAL, REPLACE, paint
+from stabilize.motion.consensus import EXCUSED
 from stabilize.motion.rows import Array
 from stabilize.motion.shots import Link
 from stabilize.motion.votes import Complex, squared_misses
@@ -19,6 +21,7 @@ BEYOND = 0.05  # the share of the votes that may lie further
 LEAST_VOTES = 0.2  # the votes' mean weight, for them to tell
 BANDED = (0.6, 1.0)  # how sure bands must be to begin to count against the flow, and to rule it out
 LEAST_WEIGHT = 1e-4
+STRAY, STRAY_OF_USUAL = 3 * PX, 4.0  # a flow that leaves a cell a quarter of its say, and more for the usual flow
 
 
 class Cells(NamedTuple):
@@ -53,9 +56,11 @@ def residual(network: OnnxNetwork, link: Link, geometry: Geometry) -> Cells | No
     moves = cv2.multiply(flow, (*(believed * 2 * geometry.extent / geometry.size), 1, 1), dtype=cv2.CV_64F)
     if waves is not None:
         moves += geometry.sample(waves.astype(np.float32), centres + moves)
-    say = weights * at_cells(link.match.trust)
-    mean = float(np.vdot(np.abs(moves.view(np.complex128)), say) / say.sum())
-    return Cells(moves, weights, say, grain, mean, waves)
+    sizes, say = np.abs(moves.view(np.complex128))[..., 0], weights * at_cells(link.match.trust)
+    # Trust is lost slowly, and a passing car keeps moving onto regions that still have it.
+    usual = min(weighted_median(sizes[::2, ::2].ravel(), some[::2, ::2].ravel()) for some in (say, weights))
+    say /= np.square(1 + np.square(sizes / (STRAY + STRAY_OF_USUAL * usual + EXCUSED * np.hypot(*warp[:2, 2]))))
+    return Cells(moves, weights, say, grain, float(np.vdot(sizes, say) / say.sum()), waves)
 
 
 def _order(link: Link, geometry: Geometry) -> list[int]:

@@ -24,7 +24,9 @@ def waves(frame: Voted, earlier: Picture, warp: Matrix, trust: Array, consensus:
     flow = cv2.perspectiveTransform(centres + votes.moves.view(np.float64).reshape(centres.shape), cv2.invert(warp)[1])
     flow, weights = flow - centres, (votes.weights * trust).reshape(shape) + 1e-6
     size = np.vdot(np.abs(flow.view(np.complex128)), weights) / weights.sum()
-    before, consensus.misfit = consensus.misfit, flow * votes.weights.reshape(*shape, 1)
+    # Less its mean, a subject's misfit stays the same even as the warp goes over to it.
+    mean = votes.weights @ flow.reshape(-1, 2) / (votes.weights.sum() + 1e-6)
+    before, consensus.misfit = consensus.misfit, (flow - mean) * votes.weights.reshape(*shape, 1)
     if size < STRONG or votes.weights.mean() < LEAST_VOTES or persists(consensus.misfit, before):
         return None
     facing = votes.grain.real.reshape(shape).copy()

@@ -18,6 +18,7 @@ from stabilize.path.correction import COUNT
 FOCUS_S = 0.07  # sigma of its smoothing
 GAP_NEIGHBOURS = 4  # each way
 GAP_DOUBT = 1.5  # times the shake of those neighbours, for a move to overrule a timestamp after a shot's start
+HANDOVER = 1.5  # times the jitter that the regions show, for a jolt that they do not show to be one
 SLOWEST_FPS = 15.0  # a slower clip, such as a timelapse, is planned as if it played at this rate
 
 
@@ -49,6 +50,12 @@ class Shot:
             if motion.missed_px is not None:
                 row[: len(motion.missed_px)] = motion.missed_px
         return missed
+
+    def without_handovers(self, steps: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return steps (frames - 1, 9) less the jolts by which measuring went over to a passing lorry, and back."""
+        seen = np.array([0 if motion.jitter_px is None else motion.jitter_px[0] for motion in self.motions])
+        jolts = self.missed * (np.hypot(*self.missed[:, :2].T) > HANDOVER * seen)[:, None]
+        return steps + jolts[:-1].cumsum(axis=0)
 
     @cached_property
     def focus(self) -> NDArray[np.float64]:

@@ -135,6 +135,6 @@ def solve_path(
 
 def _whip_pans(steps: Array, shot: Shot) -> Array:
     """Return the part of the camera's steps that is too fast to resist, without its shake."""
-    speeds = cv2.GaussianBlur(steps / shot.gaps_s[:, None], (1, 0), PAN_WINDOW_S * shot.fps)
+    speeds = cv2.GaussianBlur(shot.without_handovers(steps) / shot.gaps_s[:, None], (1, 0), PAN_WINDOW_S * shot.fps)
     excess = 1 - FAST_PAN / np.maximum(np.hypot(*speeds[:, :2].T), FAST_PAN)
     return np.asarray(speeds * (excess * shot.gaps_s)[:, None])

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 import stabilize
-from tests.methods.filming import HEIGHT, WIDTH, filmed, jitter, located, run, shake, still
+from stabilize.core.progress import silent
+from stabilize.methods import stabilized
+from stabilize.options import Options
+from tests.methods.filming import FPS, HEIGHT, MARGIN_PX, WIDTH, Pictures, filmed, jitter, located, run, shake, still
 
 SCENE, COUNT = still(), 36
 PATH, RESTING = shake(COUNT, 1.5), np.zeros((COUNT, 2))
@@ -24,6 +27,22 @@ def test_what_is_fixed_to_the_camera_does_not_stop_the_correction(fixed):
     cover = still(4)[:HEIGHT, :WIDTH] * (fixed.mean() < 0.5)
     pictures, _ = run([np.where(fixed, cover, p) for p in filmed(SCENE // 3 + 80, PATH)])
     assert jitter(located(pictures, SCENE)) < jitter(PATH) / 8
+
+
+@pytest.mark.parametrize(("speed_px", "length_px", "top_px"), [(8, 200, 70), (8, 420, 0), (15, 420, 0)])
+def test_a_passing_lorry_does_not_swing_the_view(speed_px, length_px, top_px):
+    path, side = shake(30 + (WIDTH + length_px) // speed_px, 0.7), still(4, length_px)
+    y, x = np.indices(SCENE.shape)
+    clip = []
+    for t, offset in enumerate(path):
+        along = x - WIDTH - MARGIN_PX + speed_px * (t - 15)
+        covered = (along >= 0) & (along < length_px) & (y > MARGIN_PX + top_px - 10)
+        clip += filmed(np.where(covered, side[y, along.clip(0, length_px - 1)], SCENE), offset[None])
+    plans = []
+    list(stabilized(Pictures(clip, np.arange(len(clip)) / FPS), Options(), silent, lambda _, p, box: plans.append(p)))
+    views = path + [plan.correction[:2, 2] * WIDTH / 2 for plan in plans]
+    assert np.ptp(views, axis=0).max() < WIDTH / 20
+    assert jitter(views) < jitter(path) / 5
 
 
 def test_a_small_disc_is_shifted_and_not_warped():
