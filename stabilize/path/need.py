@@ -16,6 +16,7 @@ BLURRING = 0.1  # of the jitter, is left even of a solid scene
 LOOSE_PX = (0.5, 1.0)  # with so much more left, parts of the picture begin to go their own ways, and clearly do
 STRONG_WAVES = 1.5 * PX
 VIBRATING = (0.5, 0.8)  # the shares of frames with those at which a vibration begins to be believed, and is
+BREAK = 2.5  # times the jitter that is seen
 HARM = (0.0, 0.3)  # the shares of added jitter at which a method's correction starts to fade, and is gone
 
 
@@ -36,6 +37,14 @@ def helping(shot: Shot) -> Array:
     before, after = around(_jitters(shot), frames_in(JUDGED_S, shot.fps), "reflect").mean(axis=-1).T
     helps = np.interp((after - before) / (before + JITTER_FLOOR_PX), HARM, (1, 0))
     return _faded(around(helps, frames_in(FADE_S, shot.fps)).min(axis=-1), shot)
+
+
+def unbroken(shot: Shot) -> Array:
+    """Return for each frame, from 0 to 1, whether no frame near it has a jolt that only the transforms show."""
+    before, after = _jitters(shot).T
+    usual = around(before, frames_in(JUDGED_S, shot.fps), "reflect").mean(axis=-1)
+    whole = after < BREAK * (np.maximum(usual, before) + JITTER_FLOOR_PX)
+    return _faded(around(whole, frames_in(FADE_S, shot.fps)).min(axis=-1), shot)
 
 
 def solid(shot: Shot, reach_s: float) -> Array:

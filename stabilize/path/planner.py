@@ -22,7 +22,7 @@ from stabilize.path.choice import chosen_path
 from stabilize.path.correction import COUNT, Array, Basis, enlargement, zoomed
 from stabilize.path.follow import followed, with_subject
 from stabilize.path.level import level_turns
-from stabilize.path.need import helping, jitter_left, shaking, solid, vibrating
+from stabilize.path.need import helping, jitter_left, shaking, solid, unbroken, vibrating
 from stabilize.path.optics import Optics, field_degrees
 from stabilize.path.plan import Mesh, Plan, Reason, donor_reach
 from stabilize.path.quadratic import Limits
@@ -133,6 +133,8 @@ class _Planner:
         """Return for each key its correction, its jitter before and after, and why it fell short, if it did."""
         basis, options, none = self.basis, self.options, np.zeros((shot.length, COUNT))
         steps, helps = basis.steps(none, shot.transforms), helping(shot)
+        if keys[0].wanted is not None:  # A method that averages the transforms would spread their jolt.
+            helps *= unbroken(shot)
         is_plain = options.path == "smooth" and not options.is_steered
         shakes = shaking(shot, steps, basis) if is_plain else np.ones(shot.length)
         need, wanted, turns = helps * shakes, None, None

@@ -29,20 +29,30 @@ def test_what_is_fixed_to_the_camera_does_not_stop_the_correction(fixed):
     assert jitter(located(pictures, SCENE)) < jitter(PATH) / 8
 
 
-@pytest.mark.parametrize(("speed_px", "length_px", "top_px"), [(8, 200, 70), (8, 420, 0), (15, 420, 0)])
-def test_a_passing_lorry_does_not_swing_the_view(speed_px, length_px, top_px):
+def passed_by_lorry(speed_px, length_px, top_px, method="guided"):
+    """Return where the camera looks in each frame, before and after."""
     path, side = shake(30 + (WIDTH + length_px) // speed_px, 0.7), still(4, length_px)
-    y, x = np.indices(SCENE.shape)
-    clip = []
+    (y, x), clip, plans = np.indices(SCENE.shape), [], []
     for t, offset in enumerate(path):
         along = x - WIDTH - MARGIN_PX + speed_px * (t - 15)
         covered = (along >= 0) & (along < length_px) & (y > MARGIN_PX + top_px - 10)
         clip += filmed(np.where(covered, side[y, along.clip(0, length_px - 1)], SCENE), offset[None])
-    plans = []
-    list(stabilized(Pictures(clip, np.arange(len(clip)) / FPS), Options(), silent, lambda _, p, box: plans.append(p)))
-    views = path + [plan.correction[:2, 2] * WIDTH / 2 for plan in plans]
-    assert np.ptp(views, axis=0).max() < WIDTH / 20
-    assert jitter(views) < jitter(path) / 5
+    options = Options(method=method, device="cpu")
+    list(stabilized(Pictures(clip, np.arange(len(clip)) / FPS), options, silent, lambda _, p, box: plans.append(p)))
+    return path, path + [plan.correction[:2, 2] * WIDTH / 2 for plan in plans]
+
+
+@pytest.mark.parametrize("lorry", [(8, 200, 70), (8, 420, 0), (15, 420, 0)])
+def test_a_passing_lorry_does_not_swing_the_view(lorry):
+    before, after = passed_by_lorry(*lorry)
+    assert np.ptp(after, axis=0).max() < WIDTH / 20
+    assert jitter(after) < jitter(before) / 5
+
+
+@pytest.mark.parametrize("method", ["blind", "dgp"])
+def test_a_fast_lorry_gives_the_averaging_methods_no_jolt(method):
+    before, after = (np.abs(np.diff(path, 2, axis=0)).max() for path in passed_by_lorry(24, 420, 0, method))
+    assert after < 1.05 * before
 
 
 def test_a_small_disc_is_shifted_and_not_warped():
