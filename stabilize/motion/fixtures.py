@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from stabilize.core.geometry import PX, Geometry
 from stabilize.core.kernels import weighted_median
@@ -26,7 +27,8 @@ AT_REST = 0.25 * PX  # a usual frame
 STILL_SHARE = 0.75  # of the time that the rest of the picture moves, for a region to stand still
 MIXED_SHARE = 0.3  # and for it to show something still at times, so that it says nothing of the rest
 LEAST_TURNS = 0.1  # the share of the frames in which a shaking scene turns back
-ABRUPT = 0.6  # its acceleration changes by this share in a usual frame, while a swaying crowd's changes less
+ABRUPT = (0.95, 0.6)  # its acceleration changes by this share in a usual frame, while a dancer's changes less:
+MOVING_EXTENT = (1.0, 6.0)  # if what always moves makes so many times as much of a background as the rest
 ALIKE = 0.8  # its regions' accelerations differ from the common one by less than this share of it
 LEAST_BACKGROUND = 0.15  # of the votes, for what stands still to be a background
 FIXTURE_WEIGHT, NEAR_FIXTURE_WEIGHT, SUBJECT_WEIGHT = 0.002, 0.02, 0.1
@@ -87,8 +89,9 @@ def _weights(window: Sequence[Votes], geometry: Geometry, fps: float) -> tuple[A
     usual = weights.mean(axis=0)
     # An outline alone, as a mask has, makes no background.
     corners = (weights * (1 - np.abs([votes.grain for votes in window]))).mean(axis=0)
-    wider = _extent(geometry.region_centres, corners * ~still) > _extent(geometry.region_centres, corners * still)
-    if wider and _shakes(moves, weights * np.interp(rested, (0, MIXED_SHARE), (1, 0)), fps):
+    wider, clearly = (_wider(geometry.region_centres, corners, part) for part in (~still, rested < MIXED_SHARE))
+    abrupt = float(np.interp(clearly, MOVING_EXTENT, ABRUPT))
+    if wider > 1 and _shakes(moves, weights * np.interp(rested, (0, MIXED_SHARE), (1, 0)), abrupt, fps):
         # The regions beside a fixture hold a part of it.
         near = cv2.dilate(np.uint8(still & (usual > 0.01)).reshape(geometry.regions[::-1]), np.ones((3, 3))).ravel()
         free = np.where(still, FIXTURE_WEIGHT, np.where(near, NEAR_FIXTURE_WEIGHT, 1.0))
@@ -98,19 +101,25 @@ def _weights(window: Sequence[Votes], geometry: Geometry, fps: float) -> tuple[A
     return ones, ones
 
 
-def _shakes(moves: Complex, weights: Array, fps: float) -> bool:
+def _shakes(moves: Complex, weights: Array, abrupt: float, fps: float) -> bool:
     """Whether the regions, given as (frames, regions), shake together."""
     common = np.array([_middle(*frame) for frame in zip(moves, weights, strict=True)])
     if turns_back(common.view(np.float64).reshape(-1, 2) / PX, fps).mean() < LEAST_TURNS:
         return False
     lag = min(frames_in(1 / 30, fps), len(moves) - 1)
-    changes, shared, both = moves[lag:] - moves[:-lag], common[lag:] - common[:-lag], weights[lag:] * weights[:-lag]
-    if np.abs(shared[lag:] - shared[:-lag]).sum() < ABRUPT * np.abs(shared[lag:]).sum():
+    changes, both = moves[lag:] - moves[:-lag], weights[lag:] * weights[:-lag]
+    shared = np.array([_middle(*frame) for frame in zip(changes, both, strict=True)])  # `common` hops between walkers.
+    if np.abs(shared[lag:] - shared[:-lag]).sum() < abrupt * np.abs(shared[lag:]).sum():
         return False
     differences = [
         weighted_median(*frame) for frame in zip(np.abs(changes - shared[:, None]), both + 1e-9, strict=True)
     ]
     return bool(np.median(differences) < ALIKE * np.abs(shared).mean())
+
+
+def _wider(points: Complex, weights: Array, part: NDArray[np.bool_]) -> float:
+    """Return how many times as much of a background a part of the regions makes as the rest."""
+    return _extent(points, weights * part) / (_extent(points, weights * ~part) + 1e-12)
 
 
 def _extent(points: Complex, weights: Array) -> float:

@@ -136,7 +136,7 @@ class _Planner:
         if keys[0].wanted is not None:  # A method that averages the transforms would spread their jolt.
             helps *= unbroken(shot)
         is_plain = options.path == "smooth" and not options.is_steered
-        shakes = shaking(shot, steps, basis) if is_plain else np.ones(shot.length)
+        shakes = shaking(shot, shot.without_handovers(steps), basis) if is_plain else np.ones(shot.length)
         need, wanted, turns = helps * shakes, None, None
         self._survey(shot, keys, steps, need)
         borders = self._borders(keys, LOCK_MARGIN if options.path == "lock" and not len(settled) and not whole else 0)

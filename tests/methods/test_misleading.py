@@ -77,6 +77,16 @@ def test_a_sweeping_beam_does_not_move_a_still_camera(method):
     assert np.abs(np.float32(run(clip, method=method)[0]) - clip).mean() < 0.5
 
 
+def test_a_bouncing_dancer_does_not_move_a_still_camera():
+    room, body = filmed(SCENE // 6 + 100, RESTING[:1])[0], np.float32(np.hypot((X - 160) / 105, (Y - 110) / 130) < 1)
+    clip = []
+    for t in range(COUNT):
+        pose = np.float32([[1, 0, 6 * np.sin(t / 3)], [0, 1, 9 * abs(np.sin(t / 3))]])
+        skin, cover = (cv2.warpAffine(one, pose, (WIDTH, HEIGHT)) for one in (still(4)[:HEIGHT, :WIDTH], body))
+        clip.append(np.uint8(room * (1 - cover) + skin * cover))
+    assert np.array_equal(run(clip)[0], clip)
+
+
 def test_a_tripod_pan_passes_through_untouched():
     clip = filmed(SCENE, np.outer(EASED - 0.5, [90, 0]))
     assert np.array_equal(run(clip)[0], clip)
