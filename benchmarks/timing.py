@@ -9,11 +9,15 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory, TemporaryFile
+from threading import Event, Thread
+
+import psutil
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "shaky.mp4"
 EXAMPLE_FRAMES = 90
@@ -48,15 +52,34 @@ def cost_of(job: Job) -> Cost:
         for command in job:
             words = list(map(str, command))
             child = subprocess.Popen(words, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-            _, status, usage = os.wait4(child.pid, 0)
+            with _watched(child.pid) as sums:
+                _, status, usage = os.wait4(child.pid, 0)
             child.returncode = os.waitstatus_to_exitcode(status)
             if child.returncode:
                 log.seek(0)
                 last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise JobError(f"{Path(words[0]).name} ended with status {child.returncode}: {last_line}")
             cpu_s += usage.ru_utime + usage.ru_stime
-            peak_mb = max(peak_mb, usage.ru_maxrss * RSS_BYTES / 1e6)
+            peak_mb = max(peak_mb, max(usage.ru_maxrss * RSS_BYTES, *sums) / 1e6)
         return Cost(time.perf_counter() - started, cpu_s, peak_mb)
+
+
+@contextmanager
+def _watched(pid: int) -> Iterator[list[int]]:
+    """Yield a list that gathers the resident bytes of a process and its children together, ten times a second."""
+    sums, ended = [0], Event()
+
+    def watch() -> None:
+        while not ended.wait(0.1):
+            with suppress(psutil.Error):
+                parent = psutil.Process(pid)
+                sums.append(sum(one.memory_info().rss for one in (parent, *parent.children())))
+
+    Thread(target=watch).start()
+    try:
+        yield sums
+    finally:
+        ended.set()
 
 
 def costs_of(jobs: dict[str, Job], repeats: int) -> dict[str, Cost]:

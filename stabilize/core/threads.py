@@ -2,9 +2,8 @@
 
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,14 +18,8 @@ def mapped[T, U](
 ) -> Iterator[U]:
     """Yield `function` of each item, in order, with up to `depth` items in the hands of `workers` threads."""
     pool = ThreadPoolExecutor(workers)
-    pending: deque[Future[U]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > (depth or workers + 1):
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.map(function, items, buffersize=depth or workers + 1)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
