@@ -29,7 +29,7 @@ LEAST_FLOW = (0.1 * PX, 0.25 * PX)  # the mean flows at which rows begin to be f
 STRETCH_FRAMES, TRIAL_STEP = 15, 3  # the direction of readout is judged for so many at a time, on some of them
 CROSSWISE = 0.5  # a readout along the long side must leave less than this share of what the usual one leaves,
 CLEAR = 0.3  # and than this share of the flow
-KEYSTONE_STIFFNESS = 0.005  # the squared spread of the rows with texture at which half of a keystone is believed
+KEYSTONE_STIFFNESS = 0.005  # the squared spread of the rows with texture at which half a keystone or twist is believed
 KEEN = np.array([[-0.5, 2, -0.5]])  # gives back to the rest of strong waves what the cells and the mesh smooth away
 SWAP = np.eye(3)[[1, 0, 2]]
 
@@ -90,8 +90,9 @@ def _without_rows(moved: Array, nodes: Array, say: Array) -> Matrix:
     terms = np.array([np.ones(len(x)), x, x * x - spread])
     (across, widths, tilts), (down, rolls, _) = (terms / (terms * terms).sum(axis=1)[:, None] @ (moved - nodes)).T
     tilt = say @ tilts
-    keystone = say @ (widths * heights) / (say @ heights**2 + KEYSTONE_STIFFNESS)
-    scale, roll = say @ (widths - keystone * y), say @ (rolls - tilt * y)
+    # Scale and roll are the middle row's: a fisheye that turns aside rolls the rows above and below in opposite ways.
+    keystone, twist = np.array([widths, rolls - tilt * y]) @ (say * heights) / (say @ heights**2 + KEYSTONE_STIFFNESS)
+    scale, roll = say @ (widths - keystone * y), say @ (rolls - (tilt + twist) * y)
     shift = say @ (across + roll * y) - tilt * spread
     drop = say @ (down - scale * y - keystone * y * y)
     return increment(np.array([shift, drop, roll, scale, 0, 0, tilt, keystone]))

@@ -61,6 +61,13 @@ def test_a_lock_holds_a_fisheyes_corners():
     assert wander() < 0.75 * wander(lens="none")
 
 
+def test_a_lock_holds_a_fisheye_that_circles():
+    angles = np.arange(COUNT) / 3
+    pictures = run(through(130, np.column_stack([np.cos(angles), np.sin(angles)]) * 9), path="lock")[0]
+    corners = [located(pictures, pictures[25], top, left, 36, 48) for top in (20, 124) for left in (20, 252)]
+    assert np.ptp(corners, axis=1).max() < 1
+
+
 def test_a_long_lock_behind_a_fisheye_does_not_drift():
     turns = gaussian_filter1d(np.random.default_rng(1).normal(0, 16, (240, 3)), 1.5, axis=0)
     pictures = run(through(130, turns), path="lock")[0]
