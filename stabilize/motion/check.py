@@ -26,6 +26,7 @@ NOISE_PX = 0.1  # of one region's acceleration
 REFITS = 6
 STIFFNESS = 2.0  # against rotation and scale, in regions at the frame's edge: a few regions can fix only a shift
 GAIN = (0.1, 0.3)  # the shares of the jitter that a refit must save to count at all, and fully
+SHARED = (0.2, 0.5)  # and the shares of it that the votes' winners must show: else it is a large subject's own
 
 
 def checked(links: Iterable[Link], geometry: Geometry) -> Iterator[Link]:
@@ -50,10 +51,14 @@ def _checked(link: Link, later: Link, geometry: Geometry) -> Link:
         return link
     shares = _shares(link.picture.time_s - link.earlier.time_s, later.picture.time_s - link.picture.time_s)
     seen, fitted = (shares[0] * a + shares[1] * b for a, b in ((back.moves, on.moves), (fitted_back, fitted_on)))
-    start = _middle(seen - fitted, back.grain, weights if link.match.trust is None else weights * link.match.trust)
-    shift, turn = _similarity(points, seen - fitted, back.grain, weights, start)
-    left, refitted = (_jitter(seen - fitted - more, back.grain, weights) for more in (0, shift + turn * points))
+    errors, trusted = seen - fitted, weights if link.match.trust is None else weights * link.match.trust
+    shift, turn = _similarity(points, errors, back.grain, weights, _middle(errors, back.grain, trusted))
+    left, refitted = (_jitter(errors - more, back.grain, weights) for more in (0, shift + turn * points))
     share = np.interp((left - refitted) / (left + NOISE_PX), GAIN, (0, 1))
+    if link.match.prior is not None and later.match.prior is not None:
+        priors = link.match.prior, later.match.prior
+        shown = max(_jitter(errors, back.grain, weights * prior.ravel()) for prior in priors)
+        share *= np.interp((shown + NOISE_PX) / (left + NOISE_PX), SHARED, (0, 1))
     jitter = np.array([_jitter(seen, back.grain, weights), left])
     # The planner counts accelerations as the camera's, which are opposite to the picture's.
     missed = -share * np.array([shift.real, shift.imag, turn.imag, turn.real])

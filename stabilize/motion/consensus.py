@@ -20,6 +20,7 @@ TOLERANCE = 0.5 * PX  # of a region that agrees with a still camera
 TOLERANCE_OF_SPEED = 0.06  # and more, as a share of the camera's own motion
 CLOSE = 0.1 * PX  # the votes' own precision
 CLOSE_SHARE = 0.5  # the extra support from a vote that close, which tells a slow subject from the background
+OUTWARD = 6.0  # and more, for its squared distance from the middle: a background surrounds a larger subject
 HYPOTHESES = 48
 REFITS = 2
 SPREAD = 9.0  # squared misses within this many medians still agree: parallax spreads them, one subject does not
@@ -121,7 +122,8 @@ def _best_similarity(
         for n in range(len(points)):
             trial[n] = squared_miss(shift + turn * points[n] - moves[n], grain[n])
             near, close = tolerance / (tolerance + trial[n]), CLOSE**2 / (CLOSE**2 + trial[n])
-            support += weight[n] * (near * near + CLOSE_SHARE * close)
+            outward = points[n].real ** 2 + points[n].imag ** 2
+            support += weight[n] * (near * near + close * (CLOSE_SHARE + OUTWARD * outward))
         if support > best:
             best, misses, trial = support, trial, misses
     return misses, tolerance, speed

@@ -77,14 +77,27 @@ def test_a_sweeping_beam_does_not_move_a_still_camera(method):
     assert np.abs(np.float32(run(clip, method=method)[0]) - clip).mean() < 0.5
 
 
-def test_a_bouncing_dancer_does_not_move_a_still_camera():
-    room, body = filmed(SCENE // 6 + 100, RESTING[:1])[0], np.float32(np.hypot((X - 160) / 105, (Y - 110) / 130) < 1)
+def danced(rooms, poses):
+    """Return the rooms with a bold subject before each, which takes up most of the picture."""
+    body = np.float32(np.hypot((X - 160) / 105, (Y - 110) / 130) < 1)
     clip = []
-    for t in range(COUNT):
-        pose = np.float32([[1, 0, 6 * np.sin(t / 3)], [0, 1, 9 * abs(np.sin(t / 3))]])
+    for room, pose in zip(rooms, poses, strict=True):
         skin, cover = (cv2.warpAffine(one, pose, (WIDTH, HEIGHT)) for one in (still(4)[:HEIGHT, :WIDTH], body))
         clip.append(np.uint8(room * (1 - cover) + skin * cover))
+    return clip
+
+
+def test_a_bouncing_dancer_does_not_move_a_still_camera():
+    poses = [np.float32([[1, 0, 6 * np.sin(t / 3)], [0, 1, 9 * abs(np.sin(t / 3))]]) for t in range(COUNT)]
+    clip = danced(filmed(SCENE // 6 + 100, RESTING), poses)
     assert np.array_equal(run(clip)[0], clip)
+
+
+def test_a_swaying_dancer_does_not_rock_the_room():
+    room, sways = SCENE // 3 + 80, [cv2.getRotationMatrix2D((160, 200), 7 * np.sin(t / 3), 1) for t in range(COUNT)]
+    poses = [sway - np.outer(offset, (0, 0, 1)) for sway, offset in zip(sways, PATH, strict=True)]
+    pictures, _ = run(danced(filmed(room, PATH), poses))
+    assert jitter(located(pictures, pictures[0], 20, 12, 50, 32)) < jitter(PATH) / 4
 
 
 def test_a_tripod_pan_passes_through_untouched():
