@@ -30,6 +30,7 @@ def chosen_path(
     options: Options,
     *,
     borders: Limits,
+    leans: Array,
     settled: Array,
     need: Array,
     wanted: Array | None,
@@ -37,11 +38,11 @@ def chosen_path(
 ) -> tuple[Array, Array]:
     """Return the corrections, and for each frame how firmly its path is held, from 0 to 1.
 
-    `wanted` are a method's own corrections, if it has any; the rest is as `solve_path` takes it.
+    `wanted` are a method's own corrections, if it has any; the rest is as `solve_path` and `limits.rates` take it.
     """
     steps = basis.steps(np.zeros((shot.length, COUNT)), shot.transforms)
     bounds = [borders, *limits.bounds(shot, options)]
-    rates = limits.rates(shot, steps, holds_framing=options.holds_framing)
+    rates = limits.rates(shot, steps, leans, holds_framing=options.holds_framing)
     is_free = options.zoom is None and not options.is_steered
     worth_px = WORTH_PX * (1 if options.path == "smooth" and options.smooth_s <= SMOOTH_S else WORTH_HELD)
 

@@ -1,5 +1,7 @@
 """How far a correction may zoom and deform the picture, and how quickly that may change."""
 
+from functools import partial
+
 import numpy as np
 
 from stabilize.core.geometry import PX
@@ -7,6 +9,7 @@ from stabilize.core.rates import USUAL_FPS
 from stabilize.options import Options
 from stabilize.path.correction import (
     COUNT,
+    ROTATION,
     SCALE,
     SHEAR,
     STRETCH,
@@ -71,13 +74,13 @@ def _framing(shot: Shot) -> Limits:
     return Limits(np.array([row, -row]), np.full((shot.length, 2), FRAMING_PLAY / PX))
 
 
-def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> list[Limits]:
+def rates(shot: Shot, steps: Array, leans: Array, *, holds_framing: bool) -> list[Limits]:
     """Return the limits on the change of shape over one frame and over two, given the camera's steps.
 
     A face that narrows within a frame or two is seen at once. Only a rolling shutter truly deforms the picture so
     quickly, as far as the camera's speed changes, and never along its rows. A lens that is jolted does change the
     scale and change it back, so a solid scene may take two frames' allowance in one. Any other scene gets half the
-    allowance, and none for the perspective of a turning camera.
+    allowance, and none for the perspective of a turning camera. `leans` are as `_true_sizes` takes them.
     """
     rows, trust = np.zeros((6, COUNT)), solid(shot, SOLID_S)[1:, None]
     rows[:2, SCALE], rows[:2, ZOOM], rows[:2, STRETCH] = 1, -1, (1, -1)  # width and height
@@ -97,12 +100,16 @@ def rates(shot: Shot, steps: Array, *, holds_framing: bool) -> list[Limits]:
     in_two = (room[1:] + room[:-1])[:, :2]
     room[:, :2] += trust * usual
     each = Limits(np.vstack([rows, -rows]), np.hstack([room, room]), 1)
-    pairs = Limits(np.vstack([rows[:2], -rows[:2]]), np.hstack([in_two, in_two]), 2, _true_sizes)
+    pairs = Limits(np.vstack([rows[:2], -rows[:2]]), np.hstack([in_two, in_two]), 2, partial(_true_sizes, leans))
     return [each, pairs][: shot.length - 1]
 
 
-def _true_sizes(x: Array) -> Array:
-    """Return the width and the height, and their negatives. A turn changes them too, most of all with a shear."""
+def _true_sizes(leans: Array, x: Array) -> Array:
+    """Return the width and the height, and their negatives. A turn changes them too, most of all with a shear.
+
+    `leans` (frames, 2) are the shears that the local correction adds: across for each unit down, and the reverse.
+    """
     stretch = (x[:, STRETCH] + 1j * x[:, SHEAR]) * PX
     sizes = np.abs(np.column_stack([similarity(x) + stretch, similarity(x) - stretch])) / PX
+    sizes += leans * np.outer(x[:, ROTATION], (1, -1))
     return np.hstack([sizes, -sizes])

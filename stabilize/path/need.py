@@ -14,6 +14,7 @@ JUDGED_S = 0.25  # each way
 JITTER_FLOOR_PX = 0.1
 BLURRING = 0.1  # of the jitter, is left even of a solid scene
 LOOSE_PX = (0.5, 1.0)  # with so much more left, parts of the picture begin to go their own ways, and clearly do
+SHOWN = 0.9  # in such a picture, the most of the jitter that undoing a real shake leaves
 STRONG_WAVES = 1.5 * PX
 VIBRATING = (0.5, 0.8)  # the shares of frames with those at which a vibration begins to be believed, and is
 BREAK = 2.5  # times the jitter that is seen
@@ -29,12 +30,15 @@ def shaking(shot: Shot, steps: Array, basis: Basis) -> Array:
     noise = np.median(around(_jitters(shot)[known, 1], frames_in(JUDGED_S, shot.fps)), axis=-1)
     shaken = np.zeros(shot.length)
     shaken[known] = turns_back(moves, shot.fps) | trembles(moves, noise, shot.fps)
+    # A measurement that drifts with snow, or hops between two layers, turns back too. But the regions do not show it.
+    before, after = _usual_jitters(shot)
+    shaken *= (after < np.maximum(SHOWN * before, LOOSE_PX[0])) & (helping(shot) > 0.5)
     return _faded(around(shaken, frames_in(SHAKE_REACH_S, shot.fps)).max(axis=-1), shot)
 
 
 def helping(shot: Shot) -> Array:
     """Return for each frame, from 0 to 1, whether undoing the transforms lowers the jitter that the regions show."""
-    before, after = around(_jitters(shot), frames_in(JUDGED_S, shot.fps), "reflect").mean(axis=-1).T
+    before, after = _usual_jitters(shot)
     helps = np.interp((after - before) / (before + JITTER_FLOOR_PX), HARM, (1, 0))
     return _faded(around(helps, frames_in(FADE_S, shot.fps)).min(axis=-1), shot)
 
@@ -42,8 +46,7 @@ def helping(shot: Shot) -> Array:
 def unbroken(shot: Shot) -> Array:
     """Return for each frame, from 0 to 1, whether no frame near it has a jolt that only the transforms show."""
     before, after = _jitters(shot).T
-    usual = around(before, frames_in(JUDGED_S, shot.fps), "reflect").mean(axis=-1)
-    whole = after < BREAK * (np.maximum(usual, before) + JITTER_FLOOR_PX)
+    whole = after < BREAK * (np.maximum(_usual_jitters(shot)[0], before) + JITTER_FLOOR_PX)
     return _faded(around(whole, frames_in(FADE_S, shot.fps)).min(axis=-1), shot)
 
 
@@ -76,6 +79,11 @@ def path_jitter(shot: Shot, basis: Basis, corrections: Array) -> Array:
 
 def _jitters(shot: Shot) -> Array:
     return np.array([np.zeros(2) if motion.jitter_px is None else motion.jitter_px for motion in shot.motions])
+
+
+def _usual_jitters(shot: Shot) -> Array:
+    """Return (2, frames): the regions' mean jitter around each frame, as it is and less the transforms'."""
+    return np.asarray(around(_jitters(shot), frames_in(JUDGED_S, shot.fps), "reflect").mean(axis=-1).T)
 
 
 def _faded(shares: Array, shot: Shot) -> Array:

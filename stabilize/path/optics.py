@@ -123,10 +123,15 @@ def _bends(lens: Lens, geometry: Geometry) -> Array:
     return np.asarray((flows - mean) / (1 + mean.diagonal()))
 
 
-def _slope(term: Array, values: Array) -> Array:
+def _slope(term: Array, values: NDArray[np.floating]) -> Array:
     """Return the coefficient of a term (rows, columns) in each field of values."""
     term = term - term.mean()
     return np.asarray(np.tensordot(values, term, 2) / np.square(term).sum())
+
+
+def shears(fields: NDArray[np.floating], geometry: Geometry) -> Array:
+    """Return (2, ...): how far each field moves across for each unit down, and down for each unit across."""
+    return np.array([_slope(geometry.nodes[..., 1 - axis], fields[..., axis]) for axis in range(2)])
 
 
 def _bow(fields: NDArray[np.floating], geometry: Geometry) -> Array:
@@ -154,7 +159,7 @@ def _delay(shot: Shot) -> complex | None:
     x, y = np.moveaxis(shot.geometry.nodes, 2, 0)
     across, down = np.moveaxis(shot.residuals.astype(np.float64), 3, 0)
     stretch = shot.transforms[:, 0, 0] - shot.transforms[:, 1, 1] + _slope(x, across) - _slope(y, down)
-    shear = shot.transforms[:, 0, 1] + shot.transforms[:, 1, 0] + _slope(y, across) + _slope(x, down)
+    shear = shot.transforms[:, 0, 1] + shot.transforms[:, 1, 0] + shears(shot.residuals, shot.geometry).sum(axis=0)
     moves = (shot.transforms[:, 0, 2] + 1j * shot.transforms[:, 1, 2]) * np.append(1, shot.usual_s / shot.gaps_s)
     changes = np.convolve(np.pad(moves, 2, "edge"), [-1 / 12, 2 / 3, 0, -2 / 3, 1 / 12], "valid")
     delay, error, scatter, _ = _coupling(shot, changes, stretch + 1j * shear)

@@ -23,7 +23,7 @@ from stabilize.path.correction import COUNT, Array, Basis, enlargement, zoomed
 from stabilize.path.follow import followed, with_subject
 from stabilize.path.level import level_turns
 from stabilize.path.need import helping, jitter_left, shaking, solid, unbroken, vibrating
-from stabilize.path.optics import Optics, field_degrees
+from stabilize.path.optics import Optics, field_degrees, shears
 from stabilize.path.plan import Mesh, Plan, Reason, donor_reach
 from stabilize.path.quadratic import Limits
 from stabilize.path.shot import SLOWEST_FPS, Shot
@@ -147,8 +147,9 @@ class _Planner:
         if options.follow:
             shot = with_subject(shot, [key.local for key in keys])
             need = helps = helping(shot)
+        leans = shears(shot.stacked([key.local for key in keys]), self.geometry).T
         corrections, hold = chosen_path(
-            shot, basis, options, borders=borders, settled=settled, need=need, wanted=wanted, turns=turns
+            shot, basis, options, borders=borders, leans=leans, settled=settled, need=need, wanted=wanted, turns=turns
         )
         reasons: dict[Reason, NDArray[np.bool_]] = {
             "lost subject": ~followed(shot) & bool(options.follow),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stabilize.core.geometry import Geometry
 from stabilize.core.rates import regular_gaps
-from stabilize.motion.record import Field, Motion
+from stabilize.motion.record import Motion
 from stabilize.motion.shake import around
 from stabilize.motion.tracks import tracks
 from stabilize.path.correction import COUNT
@@ -31,7 +31,7 @@ class Shot:
         self.inverses = np.linalg.inv(self.transforms)
         self.confidences = np.array([motion.confidence for motion in motions])
         self.motions = motions
-        self.residuals = self._stacked([motion.residual for motion in motions])
+        self.residuals = self.stacked([motion.residual for motion in motions])
         self.gaps_s = _borne_out(
             regular_gaps(np.diff([motion.time_s for motion in motions])),
             self.transforms[1:, :2, 2],
@@ -65,7 +65,7 @@ class Shot:
 
     @cached_property
     def curves(self) -> NDArray[np.float32]:
-        return self._stacked([motion.curve for motion in self.motions])
+        return self.stacked([motion.curve for motion in self.motions])
 
     @cached_property
     def turned(self) -> NDArray[np.bool_]:
@@ -87,7 +87,8 @@ class Shot:
         points, fields = np.ascontiguousarray(points, np.float32), self.curves if stiff else self.residuals
         return tracks(points, index, first, last, self.transforms, self.inverses, fields, self.geometry.limit)
 
-    def _stacked(self, fields: Sequence[Field | None]) -> NDArray[np.float32]:
+    def stacked(self, fields: Sequence[NDArray[np.floating] | None]) -> NDArray[np.float32]:
+        """Return fields at the nodes as one array, with zeros for those that are missing."""
         none = np.zeros(self.geometry.nodes.shape, np.float32)
         return np.array([none if field is None else field for field in fields], np.float32)
 

@@ -8,7 +8,8 @@ import numpy as np
 from stabilize.core.geometry import PX
 from stabilize.core.homography import transformed
 from stabilize.options import Options
-from stabilize.path.limits import SHAPE_RATE
+from stabilize.path.correction import Basis
+from stabilize.path.limits import SHAPE_RATE, rates
 from stabilize.path.optics import Optics
 from stabilize.path.planner import plans
 from stabilize.path.shot import Shot
@@ -119,3 +120,17 @@ def test_a_violent_roll_does_not_pump_the_width():
     rolling[:, SCALE] = 12 * np.sin(np.arange(COUNT) / 3)
     widths = np.log(zooms(planned(moving(rolling), jitter_px=SOLID)))
     assert np.abs(widths[2:] - widths[:-2]).max() < 2.2 * SHAPE_RATE
+
+
+def test_the_limit_on_the_width_counts_a_lean_that_is_turned():
+    rolled, leans = np.zeros((COUNT, 9)), np.tile([0.3, 0], (COUNT, 1))
+    rolled[:, ROTATION] = np.linspace(-20, 20, COUNT)
+    in_two = rates(Shot(list(moving(steps())), GEOMETRY), 0 * rolled[1:], leans, holds_framing=False)[1]
+    rows = np.array([[1, 0.3], [0, 1]]) @ Basis(GEOMETRY).matrices(rolled)[:, :2, 0].T
+    assert np.abs(in_two.true_sides(rolled)[:, 0] * PX - np.linalg.norm(rows, axis=0)).max() < SHAPE_RATE / 10
+
+
+def test_a_drift_that_the_regions_do_not_show_is_no_shake():
+    snow, shake = (planned(moving(steps() / 2), jitter_px=np.array([1.1, left])) for left in (1.05, 0.6))
+    assert all(np.allclose(plan.correction, np.eye(3)) for plan in snow)
+    assert jolts_px(shake, np.zeros(2)).max() < 0.1
