@@ -20,7 +20,6 @@ TOLERANCE = 0.5 * PX  # of a region that agrees with a still camera
 TOLERANCE_OF_SPEED = 0.06  # and more, as a share of the camera's own motion
 CLOSE = 0.1 * PX  # the votes' own precision
 CLOSE_SHARE = 0.5  # the extra support from a vote that close, which tells a slow subject from the background
-OUTWARD = 6.0  # and more, for its squared distance from the middle: a background surrounds a larger subject
 HYPOTHESES = 48
 REFITS = 2
 SPREAD = 9.0  # squared misses within this many medians still agree: parallax spreads them, one subject does not
@@ -30,6 +29,7 @@ LEAST_TRUST = 0.05
 OVERTURNED = 0.5  # of the losers' mean trust: winners with less are another layer of the scene
 NO_SAY = 0.15  # of the most trusted region's trust
 CENTRE_TRUST = 0.5  # before anything is known: subjects are framed in the middle
+CENTRE_SAY = 0.1  # and until trust is learnt, this much of that in choosing a layer: a subject may have most regions
 STIFFNESS = (1e-4, 1e-4, 1e-4, 1e-4, 2e-3, 2e-3, 4e-3, 4e-3)  # keeps a warp rigid where texture is sparse
 MOST_ERROR = 0.3 * PX  # the RMS error over the frame that a kind of warp may be expected to have,
 ERROR_OF_SPEED = 0.05  # and more, as a share of the motion
@@ -68,13 +68,14 @@ class Consensus:
         across, down = self.geometry.extent
         outward = np.maximum(np.abs(self.points.real) / across, np.abs(self.points.imag) / down)
         self.trust = CENTRE_TRUST + (1 - CENTRE_TRUST) * outward
+        self.suspicion = (1 - CENTRE_SAY) * (1 - np.square(np.abs(self.points) / np.hypot(across, down)))
 
     def verdict(self, votes: Votes, scene: Array) -> Verdict:
         """Return the warp with most support. `scene` says how likely each region is to show the background."""
         trust = self.trust * scene
         weight = trust * votes.weights + 1e-6
         moves, grain = votes.moves, votes.grain
-        miss, bound, speed = _best_similarity(self.points, moves, grain, weight, self.draws)
+        miss, bound, speed = _best_similarity(self.points, moves, grain, weight * (1 - self.suspicion), self.draws)
         step, error, support, agreement = _refitted(self.design, self.mass, moves, grain, weight, miss, bound, speed)
         prior = trust * agreement * np.minimum(UNMATCHED_WEIGHT + 4 * votes.weights, 1)
         image = prior.reshape(self.geometry.regions[::-1]).astype(np.float32)
@@ -97,6 +98,7 @@ class Consensus:
         """Trust the regions that moved with the winner more, and the others less."""
         change = np.maximum(verdict.agreement, LEAST_TRUST) - self.trust
         trust = self.trust + self.pace * np.where(change < 0, DOUBT, FORGIVENESS) * np.sqrt(votes.weights) * change
+        self.suspicion *= 1 - self.pace * FORGIVENESS
         # Trust belongs to the scene, so it moves with it.
         centres = self.points.view(np.float64).reshape(*self.geometry.regions[::-1], 2)
         where = (centres + verdict.warp[:2, 2]) * (self.geometry.limit / centres[-1, -1])
@@ -122,8 +124,7 @@ def _best_similarity(
         for n in range(len(points)):
             trial[n] = squared_miss(shift + turn * points[n] - moves[n], grain[n])
             near, close = tolerance / (tolerance + trial[n]), CLOSE**2 / (CLOSE**2 + trial[n])
-            outward = points[n].real ** 2 + points[n].imag ** 2
-            support += weight[n] * (near * near + close * (CLOSE_SHARE + OUTWARD * outward))
+            support += weight[n] * (near * near + CLOSE_SHARE * close)
         if support > best:
             best, misses, trial = support, trial, misses
     return misses, tolerance, speed
