@@ -1,4 +1,4 @@
-"""Bicubic interpolation of many neighbouring pixels at once, spelled out as vector instructions.
+"""Cubic interpolation of many neighbouring pixels at once, down or across, spelled out as vector instructions.
 
 Along a row of a gentle warp the whole-pixel offset stays the same for many pixels, so their taps are plain
 unaligned loads. Numba's own vectoriser leaves the ends of such short runs to scalar code, which costs most of the gain.
@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from stabilize.core.vectors import WIDEST, Samples, Vector
@@ -28,54 +29,42 @@ def _weights(t: Vector, crispness: Vector) -> list[Vector]:
     return [even * -1.0 - outer, even + inner + 1.0, even - inner, outer - even]
 
 
-def _weighted(taps: list[Vector], weights: list[Vector]) -> Vector:
-    return taps[0] * weights[0] + taps[1] * weights[1] + taps[2] * weights[2] + taps[3] * weights[3]
-
-
 @intrinsic
-def bicubic(
-    _: Any, source: Any, rows: Any, u: Any, v: Any, whole: Any, levels: Any, line: Any, at: Any, count: Any
-) -> Any:
+def cubic(_: Any, source: Any, taps: Any, shifts: Any, levels: Any, line: Any, at: Any, count: Any) -> Any:
     """Write pixels to `line[at:]` until the whole offset changes, and return how many are right: at least one.
 
     They are written a vector at a time, and no vector starts `count` or more pixels on.
-    `rows` are the four indices in `source` where the first pixel's rows of taps begin. `u` and `v` are the float32
-    shifts, across and down, along the line; `whole` is their floor at `at`. `levels` are float32: a gain, an offset,
-    the largest whole value allowed and the kernel's crispness.
+    `taps` are the first pixel's four indices in `source`. `shifts` are two lines of float32, the share of the second
+    to add to the first, and that sum's floor at `at`. `levels` are float32: a gain, an offset, the largest whole value
+    allowed and the kernel's crispness.
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
-        mask, index = ir.IntType(WIDEST), ir.IntType(64)
-        pixels, *shifts, out = (
-            Samples(context, builder, signature.args[n], arguments[n], WIDEST) for n in (0, 2, 3, 6)
-        )
-        gain, offset, peak, crispness = (
-            Vector(builder, builder.extract_value(arguments[5], n), WIDEST) for n in range(4)
-        )
+        mask, index, (at, count) = ir.IntType(WIDEST), ir.IntType(64), arguments[5:]
+        starts, shift, numbers = (cgutils.unpack_tuple(builder, arguments[n]) for n in (1, 2, 3))
+        pixels, out = (Samples(context, builder, signature.args[n], arguments[n], WIDEST) for n in (0, 4))
+        first, second = (Samples(context, builder, signature.args[2][n], shift[n], WIDEST) for n in (0, 1))
+        share, whole, gain, offset, peak, crispness = (Vector(builder, n, WIDEST) for n in (*shift[2:], *numbers))
         # A loop with a fixed step lets the processor start on the next vector before this one's test is known.
         before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
         builder.branch(loop)
         builder.position_at_end(loop)
         done = builder.phi(index)
-        x, y = (
-            shift.load(arguments[7], done) - gain.like(builder.extract_value(arguments[4], axis))
-            for axis, shift in enumerate(shifts)
-        )
-        weights, starts = _weights(x, crispness), [builder.extract_value(arguments[1], row) for row in range(4)]
-        across = [_weighted([pixels.load(start, done, tap) for tap in range(4)], weights) for start in starts]
-        value = _weighted(across, _weights(y, crispness)) * gain + offset
+        t = first.load(at, done) + second.load(at, done) * share - whole
+        a, b, c, d = (pixels.load(start, done) * w for start, w in zip(starts, _weights(t, crispness), strict=True))
+        value = (a + b + c + d) * gain + offset
         if out.are_whole:
             value = (value + 0.5).limited(">", 0.0).limited("<", peak)
-        out.store(value, arguments[7], done)
-        inside = (x - x * x).limited("<", y - y * y)  # negative where a fraction has left 0 to 1
+        out.store(value, at, done)
+        inside = t - t * t  # negative where the fraction has left 0 to 1
         wrong = builder.bitcast(builder.fcmp_ordered("<", inside.value, inside.like(-SLACK).value), mask)
         following = builder.add(done, index(WIDEST))
         done.add_incoming(index(0), before)
         done.add_incoming(following, loop)
-        more = builder.icmp_signed("<", following, arguments[8])
+        more = builder.icmp_signed("<", following, count)
         builder.cbranch(builder.and_(more, builder.icmp_unsigned("==", wrong, mask(0))), loop, after)
         builder.position_at_end(after)
         right = builder.add(done, builder.zext(builder.cttz(wrong, ir.IntType(1)(0)), index))
         return builder.select(builder.icmp_signed(">", right, index(0)), right, index(1))
 
-    return types.int64(source, rows, u, v, whole, levels, line, at, types.int64), generate
+    return types.int64(source, taps, shifts, levels, line, at, types.int64), generate
