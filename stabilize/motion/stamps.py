@@ -114,18 +114,20 @@ def _shaken(motions: Sequence[Motion], chosen: NDArray[np.intp], geometry: Geome
 
 def _lettering(bold: Mask, textured: Mask, detail: NDArray[np.float32]) -> Mask:
     """Return the parts of `bold` that are neither an outline, as a bonnet's is, nor a part of something larger."""
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(bold)
+    areas, thickness = stats[:, cv2.CC_STAT_AREA], stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].min(axis=1)
+    good = (areas >= LEAST_AREA_PX) & (thickness < TALLEST * min(bold.shape))
+    if not good[1:].any():
+        return np.zeros_like(bold)
     slopes = np.sort(cv2.cornerEigenValsAndVecs(detail, 9, 3)[::2, ::2, :2], axis=-1)
     cornered = slopes[..., 0] > CORNERED * slopes[..., 1]
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(bold)
     objects = cv2.connectedComponents(textured)[1]
     sizes, bold_sizes = np.bincount(objects.ravel()), np.bincount(objects.ravel(), bold.ravel())
     corners, shares = (
-        np.bincount(labels.ravel(), values.ravel(), count) / np.maximum(stats[:, cv2.CC_STAT_AREA], 1)
+        np.bincount(labels.ravel(), values.ravel(), count) / np.maximum(areas, 1)
         for values in (cornered, (bold_sizes / np.maximum(sizes, 1))[objects])
     )
-    thickness = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].min(axis=1)
-    good = (corners > LEAST_CORNERED) & (shares > PART) & (thickness < TALLEST * min(bold.shape))
-    stamps = (good & (stats[:, cv2.CC_STAT_AREA] >= LEAST_AREA_PX))[labels] * bold
+    stamps = (good & (corners > LEAST_CORNERED) & (shares > PART))[labels] * bold
     return np.asarray(stamps * (stamps.mean() < MOST_COVER), np.uint8)
 
 
