@@ -16,8 +16,8 @@ PERSISTENT = 0.6  # the correlation of two frames' flows
 NOISE = 0.15 * PX  # of one cell's flow
 # What these cost, as shares of a usual row's weight: any flow, its slope between rows, its bend, and a shared term.
 SIZE_COST, SLOPE_COST, BEND_COST, SHARED_COST = 0.003, 0.0005, 0.02, 0.003
-# From four rows to a node between them. It overshoots by what a mesh's straight lines will cut off each wave.
-MIDWAY = np.array([-0.22, 0.72, 0.72, -0.22])
+# From four rows to a node between them. It overshoots by what the cells have averaged off each wave.
+MIDWAY = np.array([-0.17, 0.67, 0.67, -0.17])
 
 
 class RowFit(NamedTuple):

@@ -18,6 +18,7 @@ Mesh = NDArray[np.float32]
 """(rows, columns, 2): for nodes spread evenly from corner to corner, the (x, y) to sample, in luma pixels."""
 
 FEATHER = 6 / 640  # width of a seam, as a share of the long side
+ROUNDNESS = 0.07  # the outer taps that find the middle of a wave which spans some six cells
 STILL_PX = 0.02  # a frame that would move less is passed on untouched
 
 
@@ -28,6 +29,15 @@ def identity_mesh(width: int, height: int, rows: int, columns: int) -> Mesh:
     mesh = np.stack(nodes, axis=-1).astype(np.float32)
     mesh.flags.writeable = False
     return mesh
+
+
+def rounded(mesh: Mesh) -> Mesh:
+    """Return a mesh with twice the cells each way, bent smoothly. Straight lines would cut the crests off jello."""
+    for _ in range(2):
+        ends = np.pad(mesh, [(1, 1), (0, 0), (0, 0)], "reflect", reflect_type="odd")
+        midway = (mesh[:-1] + mesh[1:]) * (0.5 + ROUNDNESS) - (ends[:-3] + ends[3:]) * ROUNDNESS
+        mesh = np.insert(mesh, range(1, len(mesh)), midway, axis=0).swapaxes(0, 1)
+    return np.ascontiguousarray(mesh)
 
 
 def compose(

@@ -12,7 +12,7 @@ from stabilize.core.threads import spread, staged
 from stabilize.motion.record import Motion
 from stabilize.networks.frozen_deblurrer import Mixer
 from stabilize.path.plan import Plan
-from stabilize.render.compose import compose
+from stabilize.render.compose import compose, rounded
 from stabilize.render.deblur.stream import deblurred
 from stabilize.render.neighbours import with_neighbours
 from stabilize.render.stamps import Stamp, lifted, put_back
@@ -39,8 +39,9 @@ def rendered(
 
     def composed(job: tuple[Plan, dict[int, Frame], list[Stamp]]) -> Frame:
         plan, near, its_stamps = job
-        donors = [(near[offset], geometry.in_pixels(mesh)) for offset, mesh in plan.donors]
-        frame = compose(near[0], layout, geometry.in_pixels(plan.mesh), donors, black, output)
+        meshes = ((near[offset], geometry.in_pixels(mesh)) for offset, mesh in ((0, plan.mesh), *plan.donors))
+        (own, mesh), *donors = ((one, m if plan.motion.waves is None else rounded(m)) for one, m in meshes)
+        frame = compose(own, layout, mesh, donors, black, output)
         return put_back(frame, its_stamps, layout)
 
     frames = scenes()

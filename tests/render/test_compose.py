@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from stabilize.core.frames import Frame, Layout
-from stabilize.render.compose import compose, identity_mesh
+from stabilize.render.compose import compose, identity_mesh, rounded
 
 
 def waves(x, y):
@@ -78,3 +78,11 @@ def test_a_donor_is_matched_in_its_shadows_and_in_its_sky():
     donor = Frame((np.where(own > 100, 205, 45).astype(np.uint8),), 0), shifted(layout, (3, 0))
     found = compose(Frame((own,), 0), layout, shifted(layout, (-9, 0)), [donor])
     assert np.abs(found.planes[0].astype(int) - own).max() <= 2
+
+
+def test_a_rounded_mesh_keeps_its_nodes_and_follows_a_wave_between_them():
+    fine = identity_mesh(640, 360, 41, 31).copy()
+    fine += 5 * np.sin(fine[..., ::-1] / (20, 50))
+    found = rounded(fine[::2, ::2])
+    assert np.array_equal(found[::2, ::2], fine[::2, ::2])
+    assert np.abs(found - fine)[2:-2, 2:-2].max() < 0.1
