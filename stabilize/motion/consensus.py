@@ -20,6 +20,7 @@ TOLERANCE = 0.5 * PX  # of a region that agrees with a still camera
 TOLERANCE_OF_SPEED = 0.06  # and more, as a share of the camera's own motion
 CLOSE = 0.1 * PX  # the votes' own precision
 CLOSE_SHARE = 0.5  # the extra support from a vote that close, which tells a slow subject from the background
+SUDDEN_ZOOM = 6 * PX  # far more than this from the last frame's needs twice the support: it may span two layers
 HYPOTHESES = 48
 REFITS = 2
 SPREAD = 9.0  # squared misses within this many medians still agree: parallax spreads them, one subject does not
@@ -75,7 +76,8 @@ class Consensus:
         trust = self.trust * scene
         weight = trust * votes.weights + 1e-6
         moves, grain = votes.moves, votes.grain
-        miss, bound, speed = _best_similarity(self.points, moves, grain, weight * (1 - self.suspicion), self.draws)
+        say, zoom = weight * (1 - self.suspicion), self.last[:2, :2].trace() / 2 - 1
+        miss, bound, speed = _best_similarity(self.points, moves, grain, say, zoom, self.draws)
         step, error, support, agreement = _refitted(self.design, self.mass, moves, grain, weight, miss, bound, speed)
         prior = trust * agreement * np.minimum(UNMATCHED_WEIGHT + 4 * votes.weights, 1)
         image = prior.reshape(self.geometry.regions[::-1]).astype(np.float32)
@@ -107,7 +109,7 @@ class Consensus:
 
 @kernel
 def _best_similarity(
-    points: Complex, moves: Complex, grain: Complex, weight: Array, draws: Array
+    points: Complex, moves: Complex, grain: Complex, weight: Array, zoom: float, draws: Array
 ) -> tuple[Array, float, float]:
     """Of similarities through drawn pairs of votes, return the best one's squared misses, their bound and the speed."""
     best, misses, trial, below = -1.0, np.empty(len(points)), np.empty(len(points)), np.empty(len(points))
@@ -125,6 +127,7 @@ def _best_similarity(
             trial[n] = squared_miss(shift + turn * points[n] - moves[n], grain[n])
             near, close = tolerance / (tolerance + trial[n]), CLOSE**2 / (CLOSE**2 + trial[n])
             support += weight[n] * (near * near + CLOSE_SHARE * close)
+        support *= 1 + SUDDEN_ZOOM**2 / (SUDDEN_ZOOM**2 + (turn.real - zoom) ** 2)
         if support > best:
             best, misses, trial = support, trial, misses
     return misses, tolerance, speed
